@@ -20,6 +20,8 @@ FEATURES = "features.parquet"
 STATS = "stats.json"
 DEGREES = "degrees.png"
 
+MAX_FEATURES = 16_384  # for each edge; four times the width of the largest text encoders
+
 
 def load_graph(dataset: StrPath, *, features: bool = True) -> Graph:
     """Load a dataset as arrays. With `features=False` the featurize stage is neither needed nor read."""
