@@ -18,6 +18,7 @@ def train(
     output: StrPath | None = None,
     *,
     device: str = "auto",
+    cuda_graphs: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     **settings: Any,
@@ -27,14 +28,21 @@ def train(
     The run goes into `output`, or into a new folder under `runs/`.
     """
     folder, metrics = training.train(
-        dataset, output, device=device, resume=resume, overwrite=overwrite, **settings
+        dataset,
+        output,
+        device=device,
+        cuda_graphs=cuda_graphs,
+        resume=resume,
+        overwrite=overwrite,
+        report=report_run,
+        **settings,
     )
-    report_run(folder, metrics)
     return Trained(folder, metrics)
 
 
-def evaluate(run: StrPath, *, dataset: StrPath | None = None, device: str = "auto") -> dict[str, Any]:
-    """Score a run and the baselines under every protocol, ranking included. Returns the new metrics.json."""
-    metrics = evaluation.evaluate(run, dataset=dataset, device=device)
-    report_run(Path(run), metrics, dataset)
-    return metrics
+def evaluate(run: StrPath, *, dataset: StrPath | None = None, **options: Any) -> dict[str, Any]:
+    """Score a run and the baselines under every protocol, ranking included. Returns the new metrics.json.
+
+    `options` are `device`, `cuda_graphs` and `ranked_events`.
+    """
+    return evaluation.evaluate(run, dataset=dataset, report=report_run, **options)

@@ -17,12 +17,13 @@ from tgn_core.data.keys import OTHER_SIDE, Keys
 from tgn_core.data.manifest import Manifest
 from tgn_core.devices import choose_device
 from tgn_core.errors import TgnError
-from tgn_core.model.memory import Memory
+from tgn_core.feed import Feed
 from tgn_core.model.tgn import TGN
 from tgn_core.progress import progress
 from tgn_core.replay import Replay
-from tgn_core.run_folder import MODEL, RunConfig, load_tensors
-from tgn_core.storage import StrPath
+from tgn_core.run_folder import MODEL, RunConfig
+from tgn_core.storage import StrPath, unchanged
+from tgn_core.tensor_files import load_tensors
 
 Names = Any  # one id, or a sequence of ids
 
@@ -30,23 +31,27 @@ PAIRS_AT_ONCE = 2**20
 TILE = 128  # candidates that neighbouring rows share, and so embed only once
 
 
-def load_run(run: StrPath, *, dataset: StrPath | None = None, device: str = "auto") -> "Run":
+def load_run(
+    run: StrPath, *, dataset: StrPath | None = None, device: str = "auto", cuda_graphs: bool = False
+) -> "Run":
     """Open a finished run. `dataset` says where its dataset is, if the two have not moved together."""
-    folder = Path(run)
-    config = RunConfig.read(folder)
-    if not (folder / MODEL).is_file():
-        raise TgnError(f"{folder} has not finished. Run `tgn train {config.dataset} -o {folder} --resume`.")
+    with unchanged(RunConfig.read, folder := Path(run)) as config:
+        if not (folder / MODEL).is_file():
+            resume = f"tgn train {config.dataset} -o {folder} --resume"
+            raise TgnError(f"{folder} has not finished. Run `{resume}`.")
+        stored = load_tensors(folder / MODEL)[0]
     dataset = config.dataset if dataset is None else Path(dataset)
     if not dataset.is_dir():
         raise TgnError(f"The run's dataset is not at {dataset}. Put it back there, or pass --dataset.")
-    config.check_dataset(dataset)
-    graph, stored, target = load_graph(dataset), load_tensors(folder / MODEL)[0], choose_device(device)
+    with unchanged(Manifest.read, dataset) as manifest:
+        config.check_dataset(dataset, manifest)
+        graph, target = load_graph(dataset), choose_device(device)
     model = TGN(config.settings, graph.features.shape[1])
     model.load_state_dict(stored["weights"])
-    replay = Replay(model.to(target), graph)
-    replay.memory = Memory(**{name: tensor.to(target) for name, tensor in stored["memory"].items()})
+    replay = Replay(model.to(target), graph, Feed(graph.features, target, cuda_graphs))
+    replay.memory.restore(**stored["memory"])
     replay.committed = int(replay.batcher.commits[-1])
-    return Run(replay, Manifest.read(dataset))
+    return Run(replay, manifest)
 
 
 class Run:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tgn_core.errors import TgnError
+from pipeline.cli.endings import explain, stop_on_interrupt
 
 # The summaries stand here so that `tgn --help` imports none of the modules.
 COMMANDS = {
@@ -47,8 +47,15 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly on this one
-        except (TgnError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+        except Exception as error:
+            if message := explain(error):
+                raise click.ClickException(message) from error
+            raise
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The program's entry point. Code that runs a command through `main.main` keeps its own signals."""
+        with stop_on_interrupt():
+            return super().__call__(*args, **kwargs)
 
 
 class ToStandardError(logging.Handler):

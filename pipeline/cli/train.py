@@ -6,6 +6,7 @@ import click
 import pipeline
 from pipeline.cli.options import (
     PATH,
+    cuda_graphs_option,
     device_option,
     json_option,
     output_option,
@@ -14,8 +15,10 @@ from pipeline.cli.options import (
     show,
     text_table,
 )
+from pipeline.reports.page import REPORT
 from pipeline.reports.scores import score_rows
 from tgn_core.config import TrainConfig
+from tgn_core.run_folder import LEARNING_CURVE, METRICS
 
 
 @click.command("train")
@@ -23,7 +26,8 @@ from tgn_core.config import TrainConfig
 @output_option("The run's folder.  [default: a new one under runs/]")
 @settings_options(TrainConfig)
 @device_option
-@click.option("--resume", is_flag=True, help="Go on from the run's last finished epoch.")
+@cuda_graphs_option
+@click.option("--resume", is_flag=True, help="Go on with the run in -o, perhaps for more --epochs.")
 @overwrite_option
 @json_option
 def command(dataset: Path, output: Path | None, as_json: bool, **options: Any) -> None:
@@ -37,6 +41,6 @@ def command(dataset: Path, output: Path | None, as_json: bool, **options: Any) -
 
 def summary(folder: Path, metrics: dict[str, Any]) -> str:
     heading = f"Test scores with the weights of epoch {metrics['best_epoch']} of {len(metrics['epochs'])}:"
-    names = {"Scores": "metrics.json", "Plot": "learning_curve.png", "Report": "report.html"}
+    names = {"Scores": METRICS, "Plot": LEARNING_CURVE, "Report": REPORT}
     files = "\n".join(f"{label}: {folder / name}" for label, name in names.items())
     return f"{heading}\n\n{text_table(score_rows(metrics['test']))}\n\n{files}"

@@ -1,7 +1,6 @@
 """Writing an export: a format's files, the id map and a record, all together or not at all."""
 
 import os
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +14,16 @@ from pipeline.exports.base import Contents, Layout, Writer
 from tgn_core.data.dataset import NODES, load_graph
 from tgn_core.data.manifest import Manifest
 from tgn_core.errors import TgnError
-from tgn_core.storage import StrPath, atomic_file, claim_folder, new_folder, read_json, write_json
+from tgn_core.storage import (
+    StrPath,
+    all_or_nothing,
+    check_version,
+    claim_folder,
+    new_folder,
+    read_json,
+    unchanged,
+    write_json,
+)
 
 
 class Exported(NamedTuple):
@@ -41,12 +49,11 @@ def export(
     if name is not None and (not name or Path(name).name != name):
         raise TgnError(f"--name must be a plain name, not {name!r}. Choose the folder with -o.")
     dataset, output = Path(dataset), None if output is None else Path(output)
-    manifest, graph = Manifest.read(dataset), load_graph(dataset)
+    with unchanged(Manifest.read, dataset) as manifest:
+        graph, nodes = load_graph(dataset), pq.read_table(dataset / NODES, columns=["key", "kind"])
     contents = Contents(graph, name or _default_name(dataset, output), manifest.feature_names)
     layout: Layout = resolve_name(f"{__package__}.{FORMATS[format]}")(contents)
-    id_map = pq.read_table(dataset / NODES, columns=["key", "kind"]).add_column(
-        0, "id", pa.array(layout.node_ids)
-    )
+    id_map = nodes.add_column(0, "id", pa.array(layout.node_ids))
     files = layout.files | {ID_MAP: partial(pq.write_table, id_map)}
 
     folder = output or new_folder(f"{contents.name}-{format}")
@@ -82,6 +89,7 @@ def _default_name(dataset: Path, output: Path | None) -> str:
 def _replace_files(folder: Path, files: dict[str, Writer], record: dict[str, Any], overwrite: bool) -> None:
     """Put `files` in the place of an earlier export's. What the user added to the folder stays."""
     earlier = read_json(folder / RECORD) if (folder / RECORD).exists() else record | {"files": []}
+    check_version(folder, earlier)
     present = {path.name for path in folder.iterdir()}
     if not overwrite:
         fix = "Pass --overwrite to replace it, or choose another folder with -o."
@@ -89,12 +97,8 @@ def _replace_files(folder: Path, files: dict[str, Writer], record: dict[str, Any
             raise TgnError(f"{folder} holds another export ({earlier['name']} as {earlier['format']}). {fix}")
         if foreign := sorted(present.intersection(files).difference(earlier["files"])):
             raise TgnError(f"{folder / foreign[0]} is not part of an earlier export. {fix}")
-    for leftover in folder.glob(".partial-*"):  # of a command that was killed
-        leftover.unlink()
-    with ExitStack() as renames:  # they happen on leaving, the record's last
-        write_json(renames.enter_context(atomic_file(folder / RECORD)), record)
+    with all_or_nothing(folder, outdated=earlier["files"]) as staged:
         for name, write in files.items():
-            with renames.enter_context(atomic_file(folder / name)).open("wb") as file:
+            with (staged / name).open("wb") as file:
                 write(file)
-        for name in present.intersection(earlier["files"]):
-            (folder / name).unlink()
+        write_json(staged / RECORD, record)

@@ -14,7 +14,7 @@ from pipeline.sources.columns import to_numbers
 from pipeline.sources.reading import Reading
 from pipeline.sources.tabular import TableFile
 from tgn_core.errors import TgnError
-from tgn_core.storage import read_json
+from tgn_core.storage import check_version, read_json, settle
 
 READABLE_FORMATS = ("tgn", "dyglib", "jodie")
 
@@ -43,11 +43,15 @@ def companions(paths: Sequence[Path]) -> list[Path]:
 
 def _record(folder: Path) -> dict[str, Any]:
     """Empty unless the file is ours. Its name is a common one, and may be that of a user's whole dump."""
+    settle(folder)
     if not (folder / RECORD).is_file():
         return {}
     with (folder / RECORD).open("rb") as file:
         record = read_json(folder / RECORD) if file.read(32).split()[:2] == [b"{", b'"format":'] else {}
-    return record if "time_origin" in record else {}
+    if "time_origin" not in record:
+        return {}
+    check_version(folder, record)
+    return record
 
 
 def with_edge_features(file: TableFile) -> TableFile:

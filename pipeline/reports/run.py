@@ -8,16 +8,13 @@ from pipeline.reports.learning_curve import plot_learning_curve
 from pipeline.reports.page import Picture, Table, dataset_title, settings_table, write_page
 from pipeline.reports.scores import comparison_rows, score_rows
 from tgn_core.run_folder import LEARNING_CURVE, RunConfig
-from tgn_core.storage import StrPath
 
 SETTINGS_NOTE = "Transductive covers every test edge; inductive, those with a node unseen in training."
 NEGATIVES_NOTE = "A random negative swaps the destination; a historical one is a pair that met earlier."
 
 
-def report_run(folder: Path, metrics: dict[str, Any], dataset: StrPath | None = None) -> None:
-    """`dataset` says where the run's dataset is, if it has moved."""
-    config = RunConfig.read(folder)
-    title = dataset_title(Path(dataset or config.dataset))
+def report_run(folder: Path, config: RunConfig, metrics: dict[str, Any]) -> None:
+    title = dataset_title(config.dataset)
     plot_learning_curve(folder / LEARNING_CURVE, metrics, title)
     epochs = [
         {"epoch": epoch["epoch"], "loss": epoch["loss"], "validation AP": epoch["val_ap"]}

@@ -1,12 +1,7 @@
-"""Changing a dataset so that it always holds a whole result, the old one or the new.
-
-Stages write into a hidden folder. `commit` puts the new manifest there last and then moves everything
-into place, so whoever finds that manifest after a crash can finish the move.
-"""
+"""Running stages on a dataset, which always holds a whole result: the old one or the new."""
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,12 +13,10 @@ import numpy as np
 from pipeline.reports.page import REPORT
 from tgn_core.data.dataset import DEGREES, STATS, is_intact
 from tgn_core.data.graph import Floats
-from tgn_core.data.manifest import MANIFEST, Manifest, StageRecord
+from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
 from tgn_core.progress import log
-from tgn_core.storage import LOCK, MARKER, claim_folder, file_digest, folder_kind
+from tgn_core.storage import PENDING, claim_folder, commit, file_digest, remove
 
-KIND = "dataset"
-PENDING = ".pending"
 SCRATCH = ".scratch"
 DESCRIPTION = [STATS, DEGREES, REPORT]  # what describe writes
 
@@ -90,7 +83,7 @@ class Workspace:
             return
         log.info(f"Running {stage}")
         self.manifest.stages.pop("describe", None)  # it tells of every other stage
-        _remove(self.scratch)
+        remove(self.scratch)
         self.scratch.mkdir()
         kept, dropped = work()
         dropped = {reason: count for reason, count in dropped.items() if count}
@@ -100,54 +93,29 @@ class Workspace:
         )
 
     def commit(self) -> None:
+        if not (self.folder / PENDING).exists() and Manifest.read(self.folder) == self.manifest:
+            return
         # Programs refuse a stale graph, but nothing would stop a person from reading a stale plot.
-        stale = [path for name in DESCRIPTION if (path := self.folder / name).exists()]
-        if stale and "describe" not in self.manifest.stages:
+        outdated = [] if "describe" in self.manifest.stages else DESCRIPTION
+        if any((self.folder / name).exists() for name in outdated):
             log.info(
                 f"Removed the outdated statistics, plot and report; `tgn describe {self.folder}` redoes them."
             )
-            for path in stale:
-                path.unlink()
-        if (
-            not (self.folder / MANIFEST).exists()
-            or Manifest.read(self.folder) != self.manifest
-            or (self.folder / PENDING).exists()
-        ):
-            self.manifest.write(self.new(MANIFEST).parent)
-            _finish_commit(self.folder)
+        self.manifest.write(self.new(MANIFEST).parent)
+        commit(self.folder, outdated)
 
 
 @contextmanager
 def open_workspace(folder: Path, blank: Manifest | None = None) -> Iterator[Workspace]:
     """Hold a dataset, and commit if the block succeeds. With `blank`, the dataset may be a new one."""
-    if folder_kind(folder) != KIND and (blank is None or (folder / MANIFEST).exists()):
-        Manifest.read(folder)  # refuses what is no dataset
-        (folder / MARKER).write_text(f"{KIND}\n")  # a copy may have left the hidden files behind
-    existed = folder.exists()
-    with claim_folder(folder, KIND):
-        _finish_commit(folder)
+
+    def current() -> Manifest:
+        return blank if blank and not (folder / MANIFEST).exists() else Manifest.read(folder)
+
+    # Read before the lock too, so that what is no dataset of this version is refused untouched.
+    with claim_folder(folder, KIND, recognised=current() is not blank):
         try:
-            manifest = blank if blank and not (folder / MANIFEST).exists() else Manifest.read(folder)
-            yield (workspace := Workspace(folder, manifest))
+            yield (workspace := Workspace(folder, current()))
             workspace.commit()
         finally:
-            _finish_commit(folder)
-            _remove(folder / SCRATCH)
-            if not existed and {entry.name for entry in folder.iterdir()} <= {LOCK, MARKER}:
-                _remove(folder)
-
-
-def _finish_commit(folder: Path) -> None:
-    """Move pending files into place if they are complete, and discard them if not."""
-    pending = folder / PENDING
-    if (pending / MANIFEST).exists():
-        for path in sorted(pending.rglob("*"), key=lambda path: path.name == MANIFEST):
-            if path.is_file():
-                target = folder / path.relative_to(pending)
-                target.parent.mkdir(exist_ok=True)
-                path.replace(target)
-    _remove(pending)
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+            remove(folder / SCRATCH)

@@ -22,8 +22,9 @@ from tgn_core.data.manifest import Manifest
 from tgn_core.data.splits import period_ends
 from tgn_core.errors import TgnError
 from tgn_core.progress import log
+from tgn_core.run_folder import METRICS
 from tgn_core.settings import Settings, setting
-from tgn_core.storage import StrPath, atomic_file, write_json
+from tgn_core.storage import StrPath, write_json
 
 KIND = "baseline"
 
@@ -95,12 +96,11 @@ def baseline(
         },
         "settings": asdict(config) | {"train_until": config.train_until and str(config.train_until)},
     }
-    with study_folder(output, KIND, dataset) as folder:
-        write_json(folder / "metrics.json", metrics)
+    with study_folder(output, KIND, dataset, overwrite) as (folder, staged):
+        write_json(staged / METRICS, metrics)
         measures = {name: getattr(network, name) for name in ("degree", "pagerank", "community")}
-        with atomic_file(folder / "nodes.parquet") as temporary:
-            pq.write_table(pa.table({"id": nodes, "key": network.keys, **measures}), temporary)
-        report_baseline(folder, metrics, curves, network)
+        pq.write_table(pa.table({"id": nodes, "key": network.keys, **measures}), staged / "nodes.parquet")
+        report_baseline(staged, metrics, curves, network)
     return Baseline(folder, metrics, network)
 
 

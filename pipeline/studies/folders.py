@@ -1,18 +1,41 @@
 """Where a study of one dataset is written."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline.reports.page import REPORT
 from tgn_core.errors import TgnError
-from tgn_core.storage import StrPath, claim_folder, folder_kind, new_folder
+from tgn_core.run_folder import METRICS
+from tgn_core.storage import (
+    StrPath,
+    all_or_nothing,
+    check_version,
+    claim_folder,
+    folder_kind,
+    new_folder,
+    read_json,
+    settle,
+)
 
 
 def check_output(output: StrPath | None, kind: str, overwrite: bool) -> None:
     """Refuse, before the work starts, to replace a finished study."""
-    if output and not overwrite and folder_kind(Path(output)) == kind and Path(output, REPORT).is_file():
-        raise TgnError(f"{output} already holds a {kind}. Pass --overwrite, or choose another folder.")
+    if output and folder_kind(folder := Path(output)) == kind:
+        settle(folder)
+        if (folder / METRICS).is_file():
+            check_version(folder, read_json(folder / METRICS))
+            if not overwrite:
+                raise TgnError(
+                    f"{folder} already holds a {kind}. Pass --overwrite, or choose another folder."
+                )
 
 
-def study_folder(output: StrPath | None, kind: str, dataset: Path) -> AbstractContextManager[Path]:
-    return claim_folder(Path(output) if output else new_folder(f"{dataset.resolve().name}-{kind}"), kind)
+@contextmanager
+def study_folder(
+    output: StrPath | None, kind: str, dataset: Path, overwrite: bool
+) -> Iterator[tuple[Path, Path]]:
+    """Yield the study's folder, and the place for files that go into it together if the block succeeds."""
+    with claim_folder(Path(output or new_folder(f"{dataset.resolve().name}-{kind}")), kind) as folder:
+        check_output(folder, kind, overwrite)  # another command may have finished there meanwhile
+        with all_or_nothing(folder) as staged:
+            yield folder, staged

@@ -19,8 +19,9 @@ from tgn_core.data.dataset import load_graph
 from tgn_core.data.graph import Ids
 from tgn_core.errors import TgnError
 from tgn_core.progress import progress
+from tgn_core.run_folder import METRICS
 from tgn_core.settings import Settings, setting
-from tgn_core.storage import StrPath, atomic_file, write_json
+from tgn_core.storage import StrPath, write_json
 
 KIND = "simulation"
 RANDOM = "random"
@@ -72,7 +73,7 @@ def simulate(
         raise TgnError(f"--edges must be less than the number of links, which is {len(before.links):,}.")
     config = replace(config, edges=edges)
 
-    with study_folder(output, KIND, dataset) as folder:
+    with study_folder(output, KIND, dataset, overwrite) as (folder, staged):
         rows = []
         after: dict[str, Network] = {}
         with progress("Simulating", total=len(recommenders) * config.seeds * (config.steps + 1)) as bar:
@@ -102,10 +103,9 @@ def simulate(
             },
             "settings": asdict(config) | {"recommender": list(recommenders)},
         }
-        write_json(folder / "metrics.json", metrics)
-        with atomic_file(folder / "steps.parquet") as temporary:
-            pq.write_table(table, temporary)
-        report_simulation(folder, metrics, curves, before, next(iter(after.values())))
+        write_json(staged / METRICS, metrics)
+        pq.write_table(table, staged / "steps.parquet")
+        report_simulation(staged, metrics, curves, before, next(iter(after.values())))
     return Simulation(folder, metrics, before, after)
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
@@ -14,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from pipeline.parallel import map_on_workers
+from pipeline import parallel
+from pipeline.parallel import Executor, WorkerLost
 from pipeline.reports.page import dataset_title
 from pipeline.reports.scores import SETTINGS
 from pipeline.reports.sweep import report_sweep
@@ -22,13 +22,13 @@ from pipeline.runs import train
 from pipeline.studies.messages import count_messages
 from pipeline.studies.sweep_grid import PRESET, SEEDS, grid, paper_network
 from tgn_core.config import TrainConfig
-from tgn_core.data.dataset import check_stages, fingerprint, load_graph
-from tgn_core.data.manifest import Manifest
+from tgn_core.data.dataset import check_stages, load_graph
+from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.devices import choose_device
 from tgn_core.errors import TgnError
 from tgn_core.progress import log
 from tgn_core.run_folder import CONFIG, METRICS, RunConfig
-from tgn_core.storage import StrPath, atomic_file, claim_folder, new_folder, read_json
+from tgn_core.storage import StrPath, all_or_nothing, claim_folder, new_folder, read_json
 
 KIND = "sweep"
 RUNS = "runs"
@@ -61,7 +61,8 @@ def sweep(
     aggregators: Sequence[str] = (),
     batch_sizes: Sequence[int] = (),
     seeds: int = SEEDS,
-    workers: int = 1,
+    workers: int | None = None,
+    scheduler: str | None = None,
     device: str = "auto",
     **settings: Any,
 ) -> Sweep:
@@ -70,27 +71,29 @@ def sweep(
     With neither list the grid is the paper's. `settings` are those of `tgn_core.TrainConfig`, starting from
     the paper preset. The results cover all runs in `output` with these datasets and settings, earlier ones
     too. A run that fails is listed in `failed`, and is tried again by the next call.
+
+    Runs are trained one at a time, or `workers` at once, or on the Dask cluster at the address `scheduler`.
     """
     for name in settings.keys() & VARIED.keys():
         raise TgnError(f"A sweep varies {name!r}. Pass {VARIED[name]!r} instead.")
-    if workers < 1:
-        raise TgnError(f"--workers must be at least 1, not {workers}.")
+    executor = Executor(1 if workers is None and scheduler is None else workers, scheduler)
     shared = TrainConfig.of({"preset": PRESET, **settings})
     configs = grid(shared, list(aggregators), [int(size) for size in batch_sizes], seeds)
     opened = _open_datasets([datasets] if isinstance(datasets, str | PathLike) else datasets)
-    choose_device(device)
+    if not scheduler:  # whose workers have devices of their own
+        choose_device(device)
 
     with claim_folder(new_folder(KIND) if output is None else Path(output), KIND) as folder:
         jobs = list(_unfinished(folder, opened, configs))
         log.info(f"{len(jobs)} of {len(configs) * len(opened)} runs to train, into {folder}")
-        failed = list(_train_all(jobs, workers, device))
+        failed = list(_train_all(jobs, executor, device, folder))
         results = [row for dataset in opened for row in _results(folder, dataset, shared)]
         if not results:
             raise TgnError(f"No run finished. {failed[0]['run']}: {failed[0]['reason']}")
-        with atomic_file(folder / RESULTS) as temporary:
-            pq.write_table(pa.Table.from_pylist(results), temporary)
         common = {name: value for name, value in asdict(shared).items() if name not in VARIED}
-        report_sweep(folder, results, failed, common)
+        with all_or_nothing(folder) as staged:
+            pq.write_table(pa.Table.from_pylist(results), staged / RESULTS)
+            report_sweep(staged, results, failed, common)
     return Sweep(folder, results, failed)
 
 
@@ -128,27 +131,33 @@ def _unfinished(folder: Path, datasets: list[Dataset], configs: list[TrainConfig
                 yield Job(dataset.path, run, config)
 
 
-def _train_all(jobs: list[Job], workers: int, device: str) -> Iterator[dict[str, str]]:
+def _train_all(jobs: list[Job], executor: Executor, device: str, study: Path) -> Iterator[dict[str, str]]:
     """Yield the failures."""
-    workers = max(1, min(workers, len(jobs)))
+    if not jobs:
+        return
+    workers = executor.processes(len(jobs))
     threads = max(1, torch.get_num_threads() // workers) if workers > 1 else None
+    if executor.scheduler:
+        jobs = [Job(job.dataset.absolute(), job.folder.absolute(), job.config) for job in jobs]
     work = partial(_train_one, device=device, threads=threads)
     done = 0
     try:
-        for done, reason in enumerate(map_on_workers(work, jobs, workers), 1):
-            name = jobs[done - 1].folder.name
-            log.info(f"Run {done} of {len(jobs)}, {name}, " + (f"failed: {reason}" if reason else "finished"))
-            if reason:
-                yield {"run": name, "reason": reason}
-    except BrokenExecutor:
-        reason = "A worker was killed, perhaps for lack of memory. Try fewer --workers."
+        with executor.map(
+            work, jobs, len(jobs), reads=[job.dataset for job in jobs], writes=study
+        ) as reasons:
+            for done, reason in enumerate(reasons, 1):
+                name, outcome = jobs[done - 1].folder.name, f"failed: {reason}" if reason else "finished"
+                log.info(f"Run {done} of {len(jobs)}, {name}, {outcome}")
+                if reason:
+                    yield {"run": name, "reason": reason}
+    except WorkerLost as error:
         unfinished = (job.folder for job in jobs[done:] if not (job.folder / METRICS).is_file())
-        yield from ({"run": run.name, "reason": reason} for run in unfinished)
+        yield from ({"run": run.name, "reason": str(error)} for run in unfinished)
 
 
 def _train_one(job: Job, device: str, threads: int | None) -> str | None:
     """Why the run failed, if it did."""
-    if threads:
+    if threads := parallel.worker_threads or threads:
         torch.set_num_threads(threads)
     try:
         train(job.dataset, job.folder, device=device, resume=True, **asdict(job.config))

@@ -49,7 +49,6 @@ def test_another_export_takes_overwrite_and_leaves_only_the_users_files(export):
     with pytest.raises(TgnError, match=r"toy as tgn.*--overwrite"):
         export(GRAPH, "npz")
     assert contents(out) == before
-    (out / ".partial-ml_toy.npy").write_text("left by a killed command")
     export(GRAPH, "npz", overwrite=True)
     assert set(contents(out)) == {"toy.npz", "id_map.parquet", "export.json", "notes.txt"}
 
@@ -92,10 +91,11 @@ def test_a_failed_export_changes_nothing(export, monkeypatch, tmp_path):
     out, _ = export(GRAPH, "tgn")
     before = contents(out)
     monkeypatch.setattr(folder.pq, "write_table", fill_disk)  # the id map is the last file
-    for target, expected in [(out, before), (tmp_path / "new", {})]:
+    for target in out, tmp_path / "new":
         with pytest.raises(OSError, match="No space"):
             pipeline.export(tmp_path / "toy", target, format="tgl", overwrite=True)
-        assert contents(target) == expected
+    assert contents(out) == before
+    assert not (tmp_path / "new").exists()
 
 
 def test_bad_input_makes_no_folder(tgn, tmp_path):

@@ -10,7 +10,7 @@ import torch
 import pipeline
 from tests.runs.small import SMALL, SMALL_OPTIONS
 from tgn_core import TgnError, load_run, training
-from tgn_core.run_folder import load_tensors
+from tgn_core.tensor_files import load_tensors
 from tgn_core.trainer import Trainer
 
 

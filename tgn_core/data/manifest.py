@@ -1,13 +1,16 @@
 """`manifest.json`: what a dataset is, and how each stage made its part."""
 
+import hashlib
+import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from tgn_core.errors import TgnError
-from tgn_core.storage import read_json, write_json
+from tgn_core.storage import check_version, folder_kind, read_json, settle, write_json
 
 FORMAT_VERSION = 1
+KIND = "dataset"
 MANIFEST = "manifest.json"
 
 
@@ -39,14 +42,16 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        settle(folder)
         if not (folder / MANIFEST).is_file():
             raise TgnError(f"{folder} is not a dataset: it has no {MANIFEST}. Make one with `tgn build`.")
         content = read_json(folder / MANIFEST)
         if not isinstance(content, dict) or not {"format_version", "stages"} <= content.keys():
+            if folder_kind(folder) == KIND and isinstance(content, dict):
+                check_version(folder, content, FORMAT_VERSION)  # a newer one may have other keys
             raise TgnError(f"{folder} is not a dataset: its {MANIFEST} is another program's.")
+        check_version(folder, content, FORMAT_VERSION)
         try:
-            if content["format_version"] > FORMAT_VERSION:
-                raise TgnError(f"{folder} was written by a newer tgn-pipeline. Upgrade to open it.")
             content["stages"] = {name: StageRecord(**record) for name, record in content["stages"].items()}
             return cls(**content)
         except (TypeError, AttributeError) as error:
@@ -63,3 +68,10 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, asdict(self))
+
+
+def fingerprint(manifest: Manifest) -> str:
+    """Identifies all that a model learns from, wherever the folder lies."""
+    outputs = [manifest.stages[stage].outputs for stage in ("filter", "featurize")]
+    content = json.dumps([manifest.bipartite, manifest.directed, outputs], sort_keys=True)
+    return hashlib.sha256(content.encode()).hexdigest()

@@ -1,0 +1,72 @@
+"""How a command ends when it cannot finish: one line, a fitting status, and no traceback."""
+
+import errno
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from tgn_core.errors import TgnError
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+GRACE_SECONDS = 2  # for removing temporary files. Results are safe without it.
+NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
+
+def explain(error: BaseException) -> str | None:
+    """The line for a failure that is no bug of ours."""
+    if isinstance(error, TgnError):
+        return str(error)
+    # Each library has its own exception for a full disk, but all quote the system or follow its error.
+    cause: BaseException | None = error
+    while cause:
+        if reason := next((text for text in NO_ROOM if text in str(cause)), None):
+            return f"Could not write the result: {reason}. Free disk space and run the same command again."
+        cause = cause.__context__
+    return str(error) if isinstance(error, OSError) else None
+
+
+@contextmanager
+def stop_on_interrupt() -> Iterator[None]:
+    """End the process soon after Ctrl-C, even if a library is busy or swallows the exception."""
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # a background job ignores it
+        yield
+        return
+    interrupted = threading.Lock()
+
+    def announce() -> None:
+        if interrupted.acquire(blocking=False):
+            with suppress(OSError):
+                os.write(2, b"\n" * os.isatty(2) + b"Interrupted. Run the same command again to go on.\n")
+            # Libraries turn the exception into errors of their own, and print them.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+    def interrupt(*_: object) -> None:
+        if interrupted.locked() and sys.exception():  # pressed again, during the clean-up
+            os._exit(INTERRUPTED)
+        announce()
+        raise KeyboardInterrupt
+
+    def watch() -> None:
+        """Python's handler waits for compiled code to return, but the wakeup socket hears at once."""
+        while receiver.recv(1) != bytes([signal.SIGINT]):
+            pass
+        time.sleep(GRACE_SECONDS)
+        announce()
+        os._exit(INTERRUPTED)
+
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.detach())
+    signal.signal(signal.SIGINT, interrupt)
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        if interrupted.locked():
+            raise SystemExit(INTERRUPTED)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is left to clean up
