@@ -1,7 +1,7 @@
 """BERT features beside a plain transformers loop and sentence-transformers, on the same texts and device.
 
-    python benchmarks/bert.py --tweets FILE [-o DATASET]   # `featurize` with a cold cache, loading included
-    python benchmarks/bert.py [--texts 2000]               # the encoder alone, on generated texts
+    python -m benchmarks.bert --tweets FILE [-o DATASET]   # `featurize` with a cold cache, loading included
+    python -m benchmarks.bert [--texts 2000]               # the encoder alone, on generated texts
 
 The peers run in float32, their default, on an evenly spaced sample of the batches that they would make.
 """
@@ -21,35 +21,35 @@ from transformers import AutoModel, AutoTokenizer
 
 import pipeline
 from pipeline.features.bert import MULTILINGUAL_BERT, Bert
+from tests.twitter.encoders import write_random_bert
 from tgn_core.devices import choose_device
 
 BATCH = 32
 CHECKED_TEXTS = 64
+WORDS = ["the", "session", "on", "glaciers", "starts", "mañana", "#EGU23", "@nasa", "雨", "poster", "!"]
 
 
 def generate(count: int) -> list[str]:
     """Texts of a tweet's length, in which about half are repeats, as retweets make them."""
     chance = random.Random(0)
-    words = ["the", "session", "on", "glaciers", "starts", "mañana", "#EGU23", "@nasa", "雨", "poster", "!"]
-    distinct = [" ".join(chance.choices(words, k=chance.randint(5, 70))) for _ in range(count // 2)]
+    distinct = [" ".join(chance.choices(WORDS, k=chance.randint(5, 70))) for _ in range(count // 2)]
     return chance.sample(distinct + chance.choices(distinct, k=count - len(distinct)), count)
 
 
-def featurize_cold(tweets: Path, folder: Path, device: str) -> tuple[list[str], np.ndarray, float]:
+def featurize_cold(tweets: Path, folder: Path, bert: Bert) -> tuple[list[str], np.ndarray, float]:
     if folder.exists():
         raise SystemExit(f"{folder} exists, so its cache may be warm. Name a new folder.")
     pipeline.ingest("twitter", [tweets], folder)
     pipeline.filter_events(folder, min_degree=1)
     start = time.perf_counter()
-    pipeline.featurize(folder, features="bert", device=device)
+    pipeline.featurize(folder, features="bert", model=bert.model, device=bert.device)
     seconds = time.perf_counter() - start
     events = pq.read_table(folder / "edges.parquet")["event"]
     texts = pq.read_table(folder / "events")["text"].take(events).to_pylist()
     return texts, np.stack(pq.read_table(folder / "features.parquet")["features"].to_numpy()), seconds
 
 
-def encode_only(texts: list[str], device: str) -> tuple[list[str], np.ndarray, float]:
-    bert = Bert(device=device)
+def encode_only(texts: list[str], bert: Bert) -> tuple[list[str], np.ndarray, float]:
     bert.encode(["warm up"])
     start = time.perf_counter()
     rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
@@ -58,9 +58,9 @@ def encode_only(texts: list[str], device: str) -> tuple[list[str], np.ndarray, f
     return texts, vectors[[rows[text] for text in texts]], time.perf_counter() - start
 
 
-def plain_loop(device: torch.device) -> Callable[[list[str]], np.ndarray]:
-    tokenizer = AutoTokenizer.from_pretrained(MULTILINGUAL_BERT)
-    model = AutoModel.from_pretrained(MULTILINGUAL_BERT).to(device)
+def plain_loop(name: str, device: torch.device) -> Callable[[list[str]], np.ndarray]:
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModel.from_pretrained(name).to(device)
 
     @torch.inference_mode()
     def encode(texts: list[str]) -> np.ndarray:
@@ -89,18 +89,23 @@ def main() -> None:
     parser.add_argument("--texts", type=int, default=2_000, help="how many to generate without --tweets")
     parser.add_argument("--batches", type=int, default=6, help="batches in a peer's sample")
     parser.add_argument("--device", default="auto")
+    parser.add_argument(
+        "--random", type=Path, help="make a BERT of random weights in this folder, and use it"
+    )
     args = parser.parse_args()
+    model = str(write_random_bert(args.random, WORDS) if args.random else MULTILINGUAL_BERT)
+    bert = Bert(model=model, device=args.device)
     with tempfile.TemporaryDirectory() as scratch:
         if args.tweets:
             texts, vectors, seconds = featurize_cold(
-                args.tweets, args.output or Path(scratch, "dataset"), args.device
+                args.tweets, args.output or Path(scratch, "dataset"), bert
             )
         else:
-            texts, vectors, seconds = encode_only(generate(args.texts), args.device)
+            texts, vectors, seconds = encode_only(generate(args.texts), bert)
     distinct, device = list(dict.fromkeys(texts)), choose_device(args.device)
     print(f"{len(texts):,} texts, {len(distinct):,} distinct, on {device}: {seconds:.1f} s", flush=True)
 
-    plain, sentences = plain_loop(device), SentenceTransformer(MULTILINGUAL_BERT, device=str(device))
+    plain, sentences = plain_loop(model, device), SentenceTransformer(model, device=str(device))
     for name, workload in (("all texts", texts), ("distinct texts", distinct)):
         ours = len(workload) / seconds  # either way, the work is that of the distinct texts
         peers = {

@@ -1,12 +1,10 @@
-"""The structural studies: speed beside pandas and networkx, the cost of size, and what sampling loses.
+"""The structural studies: speed beside pandas and networkx, and what sampling loses.
 
 python -m benchmarks.studies steps processed/highschool
-python -m benchmarks.studies large [--bipartite]
 python -m benchmarks.studies shortlist processed/wikipedia
 """
 
 import statistics
-import tempfile
 import time
 from pathlib import Path
 
@@ -16,14 +14,11 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.commands import measure
 from pipeline.studies.network import Network
 from pipeline.studies.pairs import choose_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from pipeline.studies.simulate import EDGES, SimulationConfig, rewire
-from tests.core.graphs import make_graph
-from tests.studies.datasets import write_dataset
-from tgn_core import Graph, load_graph
+from tgn_core import load_graph
 
 DEFAULTS = SimulationConfig()
 
@@ -60,16 +55,6 @@ def pandas_steps(network: Network) -> tuple[float, float]:
     return modularity, gini
 
 
-def heavy_tailed_graph(nodes: int, events: int, bipartite: bool, groups: int = 50) -> Graph:
-    """Every node is active, hubs have thousands of partners, and most edges stay within a group."""
-    rng, sources = np.random.default_rng(0), nodes * 3 // 4 if bipartite else nodes
-    targets = nodes - sources or nodes
-    src, dst = ((size * rng.random(events) ** 3).astype(int) for size in (sources, targets))
-    src[:sources] = np.arange(sources)
-    dst = np.where(rng.random(events) < 0.6, dst - dst % groups + src % groups, dst) + nodes - targets
-    return make_graph(src, dst, np.arange(events), nodes, sources=sources if bipartite else None)
-
-
 @click.group(help=__doc__)
 def main() -> None:
     pass
@@ -91,18 +76,6 @@ def steps(dataset: Path, rounds: int) -> None:
             print(f"{version.__name__}: {times[-1]:.2f} s, modularity {modularity:.3f}, Gini {gini:.3f}")
     ours, theirs = map(statistics.median, seconds.values())
     print(f"Medians: {ours:.2f} s and {theirs:.2f} s, {theirs / ours:.1f} times faster")
-
-
-@main.command()
-@click.option("--nodes", default=40_000)
-@click.option("--events", default=700_000)
-@click.option("--bipartite", is_flag=True)
-def large(nodes: int, events: int, bipartite: bool) -> None:
-    """Time and peak memory of both whole commands on a synthetic graph."""
-    with tempfile.TemporaryDirectory() as scratch:
-        write_dataset(Path(scratch, "data"), heavy_tailed_graph(nodes, events, bipartite), synthetic=True)
-        measure("baseline", "data", folder=scratch)
-        measure("simulate", "data", "--steps", 10, folder=scratch)
 
 
 @main.command()

@@ -1,9 +1,11 @@
-"""Training speed beside PyTorch Geometric's TGN, on a dataset's edges with 172 random features.
+"""Training speed beside PyTorch Geometric's TGN, with 172 random features.
 
     python -m benchmarks.trainer processed/wikipedia
+    python -m benchmarks.trainer --events 160000       # on a generated graph
 
 The contenders take turns at an epoch on the same events, and each one's median is reported. Every turn has a
-fresh process, so that none inherits another's heap. Sampling is timed; compiling is not.
+fresh process, so that none inherits another's heap. Sampling and the capture of CUDA graphs are timed;
+compiling is not.
 """
 
 import statistics
@@ -18,21 +20,23 @@ import click
 import numpy as np
 import torch
 
+from benchmarks.graphs import heavy_tailed_graph
 from benchmarks.pyg_tgn import PygTgn
 from tgn_core import Graph, TrainConfig, load_graph, split_graph
 from tgn_core.data.splits import Split
-from tgn_core.devices import choose_device, to_device
+from tgn_core.devices import CPU, choose_device
 from tgn_core.trainer import Trainer
 
 LIKE_THE_PEER = {"preset": "paper", "memory_dim": 100, "time_dim": 100}
 VARIANTS = {
-    "last": {},
     "last, fixed time encoding": {"time_encoding": "fixed"},
     "mean": {"aggregator": "mean"},
     "weighted": {"aggregator": "weighted"},
     "mlp": {"aggregator": "mlp"},
 }
-PEER, SPREAD = "PyTorch Geometric", "last, 100 times the nodes"
+PEER, PLAIN, GRAPHED, SPREAD = "PyTorch Geometric", "last", "last, CUDA graphs", "last, 100 times the nodes"
+EVENTS_TO_A_NODE = 17  # in a generated graph, as in Wikipedia's
+WARM_UP_STEPS = 3
 
 
 def with_more_nodes(graph: Graph, factor: int) -> tuple[Graph, Split]:
@@ -43,63 +47,81 @@ def with_more_nodes(graph: Graph, factor: int) -> tuple[Graph, Split]:
     return larger, replace(split, unseen=split.unseen.repeat(factor))
 
 
-def warm_trainer(settings: dict, device: torch.device, graph: Graph, split: Split | None = None) -> Trainer:
-    trainer = Trainer(graph, TrainConfig.of(settings), device, split)
-    for batch in islice(trainer.batches(0), 3):
-        trainer.step(to_device(batch, device))
+def warm_trainer(
+    settings: dict, device: torch.device, graph: Graph, split: Split | None = None, cuda_graphs: bool = False
+) -> Trainer:
+    trainer = Trainer(graph, TrainConfig.of(settings), device, split, cuda_graphs=cuda_graphs)
+    for batch in islice(trainer.batches(0), WARM_UP_STEPS):
+        trainer.feed.bind(trainer.step)(batch)
     return trainer
 
 
-def with_random_features(dataset: Path) -> Graph:
-    graph = load_graph(dataset, features=False)
+def with_random_features(data: Path | int) -> Graph:
+    """A dataset's graph, or a generated one of that many events."""
+    if isinstance(data, Path):
+        graph = load_graph(data, features=False)
+    else:
+        graph = heavy_tailed_graph(data // EVENTS_TO_A_NODE, data, bipartite=True)
     features = np.random.default_rng(0).standard_normal((graph.num_events, 172), np.float32)
     return replace(graph, features=features)
 
 
-def one_epoch(dataset: Path, device: torch.device, name: str) -> dict[str, float]:
-    graph = with_random_features(dataset)
+def one_epoch(data: Path | int, device: torch.device, name: str) -> dict[str, float]:
+    graph = with_random_features(data)
     if name == PEER:
-        return PygTgn(graph, split_graph(graph).train, device).train_epoch(1)
+        peer = PygTgn(graph, split_graph(graph).train, device)
+        for start in range(0, 200 * WARM_UP_STEPS, 200):
+            peer.step(slice(start, start + 200))
+        return peer.train_epoch(1)
     if name == SPREAD:
         return warm_trainer(LIKE_THE_PEER, device, *with_more_nodes(graph, 100)).train_epoch(1)
-    return warm_trainer(LIKE_THE_PEER | VARIANTS[name], device, graph).train_epoch(1)
+    settings = LIKE_THE_PEER | VARIANTS.get(name, {})
+    return warm_trainer(settings, device, graph, cuda_graphs=name == GRAPHED).train_epoch(1)
 
 
-def seconds_to_reach(graph: Graph, target: float, device: torch.device) -> tuple[float, float]:
-    """The default preset's time, set-up and validation included, until validation AP reaches the target."""
+def host_rate(graph: Graph) -> float:
+    """Events a second for which this host makes a GPU's inputs. No device can train faster."""
+    trainer = Trainer(graph, TrainConfig.of(LIKE_THE_PEER), torch.device("meta"))
+    next(trainer.batches(0))
     started = time.perf_counter()
-    trainer = Trainer(graph, TrainConfig(), device)
-    for epoch in range(1, 6):
-        trainer.train_epoch(epoch)
-        if (reached := trainer.validate()["random"]["ap"]) >= target:
-            break
-    return time.perf_counter() - started, reached
+    return sum(batch.real[:, 0].sum() for batch in trainer.batches(1)) / (time.perf_counter() - started)
+
+
+def default_epoch(graph: Graph, device: torch.device, cuda_graphs: bool) -> str:
+    warm_trainer({}, device, graph)
+    started = time.perf_counter()
+    trainer = Trainer(graph, TrainConfig(), device, cuda_graphs=cuda_graphs)
+    trainer.train_epoch(1)
+    return f"validation AP {trainer.validate()['random']['ap']:.4f} in {time.perf_counter() - started:.1f} s"
 
 
 @click.command(help=__doc__)
-@click.argument("dataset", type=Path)
+@click.argument("dataset", type=Path, required=False)
+@click.option("--events", default=160_000, help="Of the generated graph, if there is no DATASET.")
 @click.option("--rounds", default=3)
+@click.option("--brief", is_flag=True, help="Leave out the other aggregators and settings.")
 @click.option("--device", "device_name", default="auto")
-def main(dataset: Path, rounds: int, device_name: str) -> None:
-    device, contenders = choose_device(device_name), [PEER, *VARIANTS, SPREAD]
+def main(dataset: Path | None, events: int, rounds: int, brief: bool, device_name: str) -> None:
+    device, data = choose_device(device_name), dataset or events
+    on_gpu = device.type == "cuda"
+    contenders = [PEER, PLAIN, *([GRAPHED] if on_gpu else []), *([] if brief else [*VARIANTS, SPREAD])]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        run = partial(one_epoch, dataset, device)
+        run = partial(one_epoch, data, device)
         epochs = [{name: pool.submit(run, name).result() for name in contenders} for _ in range(rounds)]
     rates = {
         name: statistics.median(turn[name]["train_events"] / turn[name]["train_seconds"] for turn in epochs)
         for name in contenders
     }
+    rates["a GPU's inputs alone"] = host_rate(graph := with_random_features(data))
     click.echo(f"{device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-    click.echo(f"{'':28}{'events/s':>10}{'to peer':>10}{'time to last':>14}")
+    click.echo(f"{'':28}{'events/s':>10}{'to peer':>10}")
     for name, rate in rates.items():
-        click.echo(f"{name:28}{rate:10,.0f}{rate / rates[PEER]:10.2f}{rates['last'] / rate:14.2f}")
+        click.echo(f"{name:28}{rate:10,.0f}{rate / rates[PEER]:10.2f}")
 
-    warm_trainer({}, device, graph := with_random_features(dataset))
-    seconds, reached = seconds_to_reach(graph, 0.99, device)
-    peer_epoch = epochs[0][PEER]["train_events"] / rates[PEER]
-    click.echo(
-        f"Default preset: validation AP {reached:.4f} in {seconds:.1f} s; peer epoch {peer_epoch:.1f} s"
-    )
+    click.echo(f"An epoch of the peer: {epochs[0][PEER]['train_events'] / rates[PEER]:.1f} s")
+    for where, graphed in [(CPU, False), *([(device, False), (device, True)] if on_gpu else [])]:
+        label = f"{where}{', CUDA graphs' if graphed else ''}"
+        click.echo(f"Default preset, set-up and an epoch ({label}): {default_epoch(graph, where, graphed)}")
 
 
 if __name__ == "__main__":

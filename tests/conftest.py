@@ -31,3 +31,11 @@ def tgn(tmp_path, monkeypatch):
         return message
 
     return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")

@@ -10,6 +10,7 @@ from tgn_core.settings import Settings, setting
 # Classes of model.aggregators, by name, so that reading the settings does not import torch.
 AGGREGATORS = {"last": "Last", "mean": "Mean", "weighted": "Weighted", "mlp": "Mlp"}
 TIME_ENCODINGS = ("learned", "fixed", "log")
+RANKED_EVENTS = 25_000  # by `evaluate`; the standard error of their MRR is about 0.003
 
 # Each preset lists where it differs from the defaults below.
 PRESETS: dict[str, dict[str, Any]] = {

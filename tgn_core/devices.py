@@ -1,11 +1,13 @@
 """Choosing a device, and getting a step's inputs onto it."""
 
+import warnings
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 
+from tgn_core.data.batches import map_arrays
 from tgn_core.errors import TgnError
 
 CPU = torch.device("cpu")
@@ -29,6 +31,12 @@ def match_threads() -> None:
 
 def to_device(inputs: Any, device: torch.device) -> Any:
     """An array, or nested named tuples of arrays, as tensors. On the CPU they share the arrays' memory."""
-    if isinstance(inputs, np.ndarray):
-        return torch.from_numpy(inputs).to(device, non_blocking=True)
-    return inputs._make(to_device(part, device) for part in inputs)
+    return map_arrays(lambda _, array: as_tensor(array).to(device, non_blocking=True), inputs)
+
+
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    """A tensor on the same memory. That may be read-only, as mapped features are; nothing writes to them."""
+    if array.flags.writeable:
+        return torch.from_numpy(array)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array)

@@ -69,11 +69,17 @@ class Protocol:
             results[setting][kind] = _mean_over_chunks(positive[contest.events - self.events[0]], negative)
         return results
 
-    def rank(self, scorers: dict[str, Scorer]) -> dict[str, dict[str, float | None]]:
-        """For each scorer, the MRR and hits@10 of the true destination among the same rivals."""
+    def rank(self, scorers: dict[str, Scorer], at_most: int = 0) -> dict[str, dict[str, float | None]]:
+        """For each scorer, the MRR and hits@10 of the true destination among the same rivals.
+
+        A period of more than `at_most` events is judged on a seeded sample of them; 0 takes all.
+        """
+        chosen = self.events
+        if 0 < at_most < len(chosen):
+            chosen = np.sort(np.random.default_rng(SEED).choice(chosen, at_most, replace=False))
         found: dict[str, list[np.ndarray]] = {name: [] for name in scorers}
-        with progress("Ranking", total=len(self.events), unit=" events") as bar:
-            for events, rivals in self._rivals():
+        with progress("Ranking", total=len(chosen), unit=" events") as bar:
+            for events, rivals in self._rivals(chosen):
                 dst = np.column_stack([self.graph.dst[events], rivals])
                 at = events.repeat(dst.shape[1])
                 for name, scorer in scorers.items():
@@ -82,13 +88,14 @@ class Protocol:
                 bar.update(len(events))
         ranked = {name: np.concatenate(parts) for name, parts in found.items()}
         return {
-            name: {"mrr": _mean(1 / rank), "hits_at_10": _mean(rank <= 10)} for name, rank in ranked.items()
+            name: {"mrr": _mean(1 / rank), "hits_at_10": _mean(rank <= 10), "ranked": len(rank)}
+            for name, rank in ranked.items()
         }
 
-    def _rivals(self) -> Iterator[tuple[Ids, Ids]]:
+    def _rivals(self, chosen: Ids) -> Iterator[tuple[Ids, Ids]]:
         pool, rng = destinations(self.graph), np.random.default_rng(SEED)
         count = len(pool) if len(pool) - 1 <= RANK_ALL_UP_TO else RIVALS_SAMPLED
-        for events in np.array_split(self.events, -(-len(self.events) * count // PAIRS_AT_ONCE)):
+        for events in np.array_split(chosen, -(-len(chosen) * count // PAIRS_AT_ONCE)):
             yield events, random_negatives(self.history, events, pool, count, self.graph.has_self_loops, rng)
 
     def _score(self, scorer: Scorer, events: Ids, src: Ids, dst: Ids) -> np.ndarray:

@@ -1,13 +1,16 @@
 """A trained model moving through a graph's events. Evaluation and prediction both score through this."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from tgn_core.data.batches import Batcher
+from tgn_core.data.batches import Batcher, pad
 from tgn_core.data.graph import Floats, Graph, Ids, Times
-from tgn_core.devices import match_threads, to_device
+from tgn_core.devices import match_threads
+from tgn_core.feed import Feed
 from tgn_core.model.memory import Memory
 from tgn_core.model.tgn import TGN
 
@@ -20,20 +23,24 @@ class Replay:
     Memory follows the times asked for, so going forward is cheap and going back replays from the start.
     """
 
-    def __init__(self, model: TGN, graph: Graph, features: torch.Tensor | None = None) -> None:
+    def __init__(self, model: TGN, graph: Graph, feed: Feed | None = None) -> None:
         match_threads()
-        self.model, self.graph, self.device = model, graph, model.gru.weight_hh.device
-        self.features = to_device(graph.features, self.device) if features is None else features
-        self.batcher = Batcher(graph, model.config)
+        self.model, self.graph = model, graph
+        self.feed = feed or Feed(graph.features, model.gru.weight_hh.device)
+        self.batcher = Batcher(graph, model.config, fixed_shapes=self.feed.fixed_shapes)
         self.history = self.batcher.history
-        self.memory = Memory.blank(graph.num_nodes, model.config.memory_dim, self.device)
+        self.memory = Memory.blank(graph.num_nodes, model.config.memory_dim, self.feed.device)
         self.committed = 0  # events in memory
+        self._commit, self._score, self._embed = (
+            self.feed.bind(partial(step, self.memory)) for step in (model.commit, model.score, model.embed)
+        )
 
     def extended(self, graph: Graph) -> "Replay":
         """The replay of a graph that adds later events and new nodes to this one."""
-        longer = Replay(self.model, graph)
+        longer = Replay(self.model, graph, Feed(graph.features, self.feed.device, self.feed.cuda_graphs))
         if self.committed in longer.batcher.commits:  # not so if the last timestamp has gained events
-            longer.memory, longer.committed = self.memory.grown(graph.num_nodes), self.committed
+            longer.memory.restore(self.memory.state, self.memory.updated_at)
+            longer.committed = self.committed
         return longer
 
     def rewind(self) -> None:
@@ -49,34 +56,35 @@ class Replay:
         if self.committed > commits[target - 1]:
             self.rewind()
         for stop in commits[np.searchsorted(commits, self.committed, side="right") : target].tolist():
-            messages = self.batcher.messages(slice(self.committed, stop))
-            self.model.commit(self.memory, self.features, to_device(messages, self.device))
+            self._commit(self.batcher.messages(slice(self.committed, stop)))
             self.committed = stop
 
-    @torch.no_grad()
     def score(self, src: Ids, dst: Ids, t: Times) -> Floats:
         """The logit of each pair at its time."""
-        logits = np.empty(len(t), np.float32)
-        for part in self._in_time_order(t):
-            pairs = to_device(self.batcher.pairs(src[part], dst[part], t[part]), self.device)
-            logits[part] = self.model.score(self.memory, self.features, pairs).cpu().numpy()
-        return logits
+        return self._each(t, (), lambda rows: self._score(self.batcher.pairs(src[rows], dst[rows], t[rows])))
 
-    @torch.no_grad()
     def embed(self, node: Ids, t: Times) -> Floats:
         """The embedding of each node at its time."""
-        embeddings = np.empty((len(t), self.model.config.memory_dim), np.float32)
-        for part in self._in_time_order(t):
-            queries = to_device(self.batcher.queries(node[part], t[part]), self.device)
-            embeddings[part] = self.model.embed(self.memory, self.features, queries).cpu().numpy()
-        return embeddings
+        shape = (self.model.config.memory_dim,)
+        return self._each(t, shape, lambda rows: self._embed(self.batcher.queries(node[rows], t[rows])))
 
-    def _in_time_order(self, t: Times) -> Iterator[Ids]:
-        """Groups of positions in `t`, each yielded once memory stands where that group needs it."""
+    @torch.no_grad()
+    def _each(self, t: Times, shape: tuple[int, ...], compute: Callable[[Ids], Tensor]) -> Floats:
+        """A result for each position in `t`. They stay on the device until the end, so it never idles."""
         self.model.eval()
-        order = np.argsort(t, kind="stable")
+        order, done = np.argsort(t, kind="stable"), 0
+        found = torch.empty(len(t), *shape, device=self.feed.device)
+        for rows in self._in_time_order(order, t):
+            padded = pad(rows, self.batcher.capacity(len(rows)), rows[0])
+            found[done : (done := done + len(rows))] = compute(padded)[: len(rows)]
+        results = np.empty(found.shape, np.float32)
+        results[order] = found.cpu().numpy()
+        return results
+
+    def _in_time_order(self, order: Ids, t: Times) -> Iterator[Ids]:
+        """`order` in groups, each yielded once memory stands where that group needs it."""
         opens_after = self.history.t[self.batcher.commits[1:] - 1]
         cuts = np.unique(np.searchsorted(t[order], opens_after, side="right"))
         for group in filter(len, np.split(order, cuts)):
             self.seek(t[group[0]])
-            yield from np.array_split(group, -(-len(group) // ROWS_AT_ONCE[self.device.type]))
+            yield from np.array_split(group, -(-len(group) // ROWS_AT_ONCE[self.feed.device.type]))

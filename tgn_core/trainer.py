@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.cuda import is_current_stream_capturing
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from tgn_core.config import TrainConfig
@@ -19,6 +20,7 @@ from tgn_core.data.negatives import NONE
 from tgn_core.data.splits import Split, split_graph
 from tgn_core.devices import CPU, match_threads, to_device
 from tgn_core.errors import TgnError
+from tgn_core.feed import Feed
 from tgn_core.model.loss import link_loss
 from tgn_core.model.memory import Memory
 from tgn_core.model.tgn import TGN
@@ -42,15 +44,21 @@ class Batch(NamedTuple):
 
 class Trainer:
     def __init__(
-        self, graph: Graph, config: TrainConfig, device: torch.device = CPU, split: Split | None = None
+        self,
+        graph: Graph,
+        config: TrainConfig,
+        device: torch.device = CPU,
+        split: Split | None = None,
+        *,
+        cuda_graphs: bool = False,
     ) -> None:
         match_threads()
         self.graph, self.config, self.device = graph, config, device
         self.split = split or split_graph(graph)
-        self.batcher = Batcher(graph, config, self.split.train, fixed_shapes=device.type != "cpu")
+        self.feed = Feed(graph.features, device, cuda_graphs)
+        self.batcher = Batcher(graph, config, self.split.train, fixed_shapes=self.feed.fixed_shapes)
         self.steps = list(self.batcher.steps())
         self.sampler = CandidateSampler(graph, self.batcher.history, config)
-        self.features = to_device(graph.features, device)
 
         with self._seeded(0):
             self.model = TGN(config, graph.features.shape[1])
@@ -64,22 +72,24 @@ class Trainer:
         self.result = copy.deepcopy(self.model) if config.average_weights else self.model
         self.averaged = [weight for weight in self.result.parameters() if weight.requires_grad]
         self.average = get_ema_multi_avg_fn(1 - 1 / min(AVERAGED_STEPS, 1 + len(self.steps) / 4))
-        self.replay = Replay(self.result, graph, self.features)
+        self.replay = Replay(self.result, graph, self.feed)
         self.validation = Protocol(graph, self.replay.history, self.split.validation, self.split.unseen)
         if (self.validation.contests[VALIDATED].dst == NONE).all():
             raise TgnError(
                 "No validation event has a possible negative. Build a graph with more destinations."
             )
 
-    def step(self, batch: Batch) -> Tensor:
+    def step(self, features: Tensor, batch: Batch) -> Tensor:
         """Commit earlier events to memory, score the batch, and learn. Never waits for the device."""
         model, memory = self.model, self.memory
-        aggregate = model.commit(memory, self.features, batch.messages)
+        aggregate = model.commit(memory, features, batch.messages)
         own = model.recall(memory, batch.pairs.queries.nodes, batch.messages.nodes, aggregate)
-        logits = model.score(memory, self.features, batch.pairs, own).view(batch.real.shape)
+        logits = model.score(memory, features, batch.pairs, own).view(batch.real.shape)
         loss = link_loss(logits, batch.real, batch.log_rate, self.config)
         self.optimizer.zero_grad()
         loss.backward()
+        # Fused Adam computes the same either way, but warns or fails unless this flag is true to the facts.
+        self.optimizer.param_groups[0]["capturable"] = loss.is_cuda and is_current_stream_capturing()
         self.optimizer.step()
         if self.config.average_weights:
             self.average(self.averaged, self.weights, None)
@@ -92,13 +102,14 @@ class Trainer:
         self.memory.reset()
         decays = (epoch - 1) * min(1, len(self.steps) / STEPS_TO_A_DECAY)
         self.optimizer.param_groups[0]["lr"] = config.learning_rate * config.learning_rate_decay**decays
+        step = self.feed.bind(self.step)  # anew, since a CUDA graph holds on to its learning rate
         total, events = torch.zeros((), device=self.device), 0
         with self._seeded(epoch):
             for batch in progress(
                 f"Epoch {epoch}", self.batches(epoch), total=len(self.steps), unit=" batches"
             ):
                 trained = int(batch.real[:, 0].sum())
-                total += trained * self.step(to_device(batch, self.device))
+                total += trained * step(batch)
                 events += trained
         loss = total.item() / events
         return {"train_seconds": time.perf_counter() - started, "train_events": events, "loss": loss}

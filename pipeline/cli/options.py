@@ -19,6 +19,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
 at_option = click.option("--at", help="A date, or seconds.  [default: just after the last event]")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+cuda_graphs_option = click.option(
+    "--cuda-graphs", is_flag=True, help="Replay steps as CUDA graphs. Not yet tested on a GPU."
+)
 dataset_option = click.option(
     "--dataset", type=PATH, help="The run's dataset, if it has moved without the run."
 )

@@ -60,10 +60,11 @@ def torch_writer(arrays: NDArray | dict[str, NDArray]) -> Writer:
     """A tensor, or a dictionary of them: what `torch.load` accepts without running pickled code."""
     import torch
 
-    def tensor(array: NDArray) -> torch.Tensor:
-        return torch.from_numpy(np.require(array, requirements="W"))  # torch warns of read-only arrays
+    from tgn_core.devices import CPU, to_device
 
     saved = (
-        {name: tensor(each) for name, each in arrays.items()} if isinstance(arrays, dict) else tensor(arrays)
+        {name: to_device(each, CPU) for name, each in arrays.items()}
+        if isinstance(arrays, dict)
+        else to_device(arrays, CPU)
     )
     return lambda file: torch.save(saved, file)

@@ -25,6 +25,6 @@ def comparison_rows(metrics: dict[str, Any]) -> list[dict[str, Any]]:
         for setting in SETTINGS
         for kind in metrics["test"][setting]
     ]
-    for label, figure in ("MRR", "mrr"), ("hits@10", "hits_at_10"):
-        rows.append({"figure": label} | {name: test[figure] for name, test in contenders.items()})
+    for label, figure in ("MRR", "mrr"), ("hits@10", "hits_at_10"), ("events ranked", "ranked"):
+        rows.append({"figure": label} | {name: test.get(figure) for name, test in contenders.items()})
     return rows

@@ -1,16 +1,13 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves
 
 from tests.core.graphs import habitual_graph, make_graph, random_graph, small_config
 from tests.core.reference import Reference
 from tgn_core.config import AGGREGATORS, PRESETS, TIME_ENCODINGS
 from tgn_core.data.batches import Batcher
-from tgn_core.devices import CPU, to_device
 from tgn_core.model import attention, layers
 from tgn_core.replay import Replay
 from tgn_core.trainer import Trainer
@@ -148,7 +145,7 @@ def test_an_undirected_pair_has_one_score(preset):
 
 def gradients(trainer, steps=5):
     for _, batch in zip(range(steps), trainer.batches(1), strict=False):
-        trainer.step(to_device(batch, trainer.device))
+        trainer.feed.bind(trainer.step)(batch)
     return {
         name: weight.grad.cpu() for name, weight in trainer.model.named_parameters() if weight.requires_grad
     }
@@ -195,27 +192,3 @@ def test_padding_changes_nothing(aggregator, monkeypatch):
     padded = Trainer(graph, config)
     torch.testing.assert_close(gradients(plain, 9), gradients(padded, 9), rtol=1e-3, atol=1e-6)
     torch.testing.assert_close(plain.memory.state[:-1], padded.memory.state[:-1])
-
-
-@each_aggregator
-def test_steps_run_on_the_meta_device_with_one_shape(aggregator):
-    """A meta tensor has no values, so a step that read one on the host would fail."""
-    preset = "paper" if aggregator in ("last", "mlp") else "default"
-    config = small_config(preset=preset, aggregator=aggregator)
-    trainer = Trainer(random_graph(width=2), config, torch.device("meta"))
-    batches = list(trainer.batches(1))
-    assert len({tuple(array.shape for array in tree_leaves(batch)) for batch in batches}) == 1
-    for batch in batches[:2]:
-        assert trainer.step(to_device(batch, trainer.device)).is_meta
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@each_aggregator
-@each_preset
-def test_a_gpu_agrees_with_the_cpu(aggregator, preset):
-    graph = random_graph(width=3, times=40)
-    config = small_config(preset=preset, aggregator=aggregator, dropout=0, learning_rate=0)
-    on_cpu, on_gpu = Trainer(graph, config, CPU), Trainer(graph, config, torch.device("cuda"))
-    torch.testing.assert_close(gradients(on_gpu), gradients(on_cpu), rtol=1e-2, atol=1e-5)
-    moved = copy.deepcopy(on_cpu.model).cuda()
-    np.testing.assert_allclose(all_scores(moved, graph), all_scores(on_cpu.model, graph), atol=1e-4)

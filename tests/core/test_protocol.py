@@ -131,7 +131,9 @@ def test_mrr_equals_brute_force(shape):
         rivals = [arbitrary_scorer(src, other, t) for other in reached if (src, other) not in happening]
         ranks.append(1 + sum(1 if rival > true else 0.5 * (rival == true) for rival in rivals))
     expected = {"mrr": np.mean(1 / np.array(ranks)), "hits_at_10": np.mean(np.array(ranks) <= 10)}
-    assert protocol.rank({"rule": arbitrary_scorer})["rule"] == pytest.approx(expected)
+    assert protocol.rank({"rule": arbitrary_scorer})["rule"] == pytest.approx(
+        expected | {"ranked": len(ranks)}
+    )
 
 
 def test_rivals_are_sampled_in_a_large_graph(monkeypatch):
@@ -139,6 +141,22 @@ def test_rivals_are_sampled_in_a_large_graph(monkeypatch):
     monkeypatch.setattr(protocol_module, "RIVALS_SAMPLED", 10)
     protocol, _ = protocol_of(random_graph(nodes=70))
     assert protocol.rank({"flat": lambda src, dst, t: 0 * t})["flat"]["mrr"] == pytest.approx(1 / 6)
+
+
+def test_a_long_period_is_ranked_on_a_fair_sample():
+    graph = random_graph(events=20_000, nodes=30)
+    protocol, split = protocol_of(graph)
+    halfway = np.median(graph.t[split.test])
+    true_ones = set(zip(graph.src.tolist(), graph.dst.tolist(), graph.t.tolist(), strict=True))
+
+    def right_until_halfway(src, dst, t):
+        return np.array([pair in true_ones for pair in zip(src, dst, t, strict=True)]) * np.sign(halfway - t)
+
+    whole, sample, again = (protocol.rank({"": right_until_halfway}, most)[""] for most in (0, 900, 900))
+    assert (whole["ranked"], sample["ranked"]) == (len(split.test), 900)
+    assert whole["hits_at_10"] == pytest.approx(0.5, abs=0.01)
+    assert sample == again
+    assert sample["mrr"] == pytest.approx(whole["mrr"], abs=0.05)
 
 
 @each_shape

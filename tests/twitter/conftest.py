@@ -22,27 +22,8 @@ def x_server(no_real_token, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
     """A folder with a two-layer BERT of random weights, which knows `WORDS` and can spell the rest."""
-    import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
+    from tests.twitter.encoders import write_random_bert
 
-    folder = tmp_path_factory.mktemp("encoder")
-    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-    vocabulary = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        *WORDS,
-        *letters,
-        *(f"##{c}" for c in letters),
-    ]
-    (folder / "vocab.txt").write_text("\n".join(vocabulary))
-    BertTokenizer.from_pretrained(folder).save_pretrained(folder)
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = BertConfig(
-        vocab_size=len(vocabulary), max_position_embeddings=64, initializer_range=0.3, **sizes
-    )
-    torch.manual_seed(0)
-    BertModel(config).save_pretrained(folder)
-    return folder
+    folder = tmp_path_factory.mktemp("encoder")
+    return write_random_bert(folder, WORDS, max_position_embeddings=64, initializer_range=0.3, **sizes)

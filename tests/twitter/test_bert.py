@@ -65,7 +65,7 @@ def test_batches_equal_plain_transformers(tiny_encoder, pooling, max_tokens):
     ("device", "cosine"),
     [
         ("cpu", 0.9999),
-        pytest.param("cuda", 0.999, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+        pytest.param("cuda", 0.999, marks=pytest.mark.cuda),
     ],
 )
 def test_multilingual_bert_equals_plain_transformers(device, cosine):

@@ -1,6 +1,6 @@
 """The inputs of one step. Nothing here depends on weights, so it is all worked out on the host."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -45,6 +45,22 @@ class Pairs(NamedTuple):
     src: Array  # [orders, pairs], the place in `queries`
     dst: Array  # [orders, pairs]
     history: Array  # [orders, pairs, PAIR_WIDTH or 0]
+
+
+def named_arrays(inputs: Any, name: str = "") -> Iterator[tuple[str, Array]]:
+    """The arrays in nested named tuples, each with the name of its field."""
+    if hasattr(inputs, "_asdict"):
+        for field, part in inputs._asdict().items():
+            yield from named_arrays(part, field)
+    else:
+        yield name, inputs
+
+
+def map_arrays(function: Callable[[str, Array], Array], inputs: Any, name: str = "") -> Any:
+    """The same nested tuples, with `function(name, array)` in the place of each array."""
+    if isinstance(inputs, np.ndarray):
+        return function(name, inputs)
+    return inputs._make(map_arrays(function, part, field) for field, part in inputs._asdict().items())
 
 
 def commit_points(history: History, batch_size: int) -> Ids:

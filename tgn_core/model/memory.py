@@ -33,8 +33,7 @@ class Memory:
         if self.last_message is not None:
             self.last_message.index_copy_(0, nodes, message)
 
-    def grown(self, nodes: int) -> Self:
-        """A copy with blank rows for new nodes."""
-        larger, known = self.blank(nodes, self.state.shape[1], self.state.device), len(self.state) - 1
-        larger.state[:known], larger.updated_at[:known] = self.state[:known], self.updated_at[:known]
-        return larger
+    def restore(self, state: Tensor, updated_at: Tensor) -> None:
+        """Take over another memory's rows. Nodes that it lacks stay as they are."""
+        known = len(state) - 1
+        self.state[:known], self.updated_at[:known] = state[:known], updated_at[:known]
