@@ -1,6 +1,7 @@
 """Turning columns as people save them into the columns of an event."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,7 +10,13 @@ import pyarrow.compute as pc
 
 from tgn_core.errors import TgnError
 
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+# Numbers as people write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5
+SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{THIN SPACE}\N{NARROW NO-BREAK SPACE}"
+WITH_POINT, WITH_COMMA = (
+    rf"^[+-]?((\d+|[1-9]\d?\d?([{thousands}{SPACES}]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
+    for mark, thousands in (".,", ",.")
+)
+TRAILING_ZERO = r"[+-]?[1-9]\d?\d?\.\d\d0"
 
 
 def is_text(values: pa.Array) -> bool:
@@ -17,18 +24,56 @@ def is_text(values: pa.Array) -> bool:
 
 
 def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
-    """float64, and null where a value is no number."""
+    """float64, and null where a value is no number. `decimal_comma` yields to values that show points."""
     if pa.types.is_nested(values.type):
         return pa.nulls(len(values), pa.float64())
-    try:
-        return values.cast(pa.float64(), safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        text = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    if decimal_comma and pc.any(pc.match_substring_regex(text, r"\d,\d")).as_py():
-        # Beside decimal commas, 1.234 may mean a thousand times as much.
-        text = pc.if_else(pc.match_substring(text, "."), None, pc.replace_substring(text, ",", "."))
-    return pc.if_else(pc.match_substring_regex(text, NUMBER), text, None).cast(pa.float64())
+    if not (decimal_comma and is_text(values) and pc.any(pc.match_substring(values, ".")).as_py()):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return values.cast(pa.float64(), safe=False)
+    text = _tidy(values)
+    decimal_comma = decimal_comma and _marks_shown(text) != {"."}
+    pattern, thousands = (WITH_COMMA, ".") if decimal_comma else (WITH_POINT, ",")
+    text = pc.if_else(pc.match_substring_regex(text, pattern), text, None)
+    text = pc.replace_substring_regex(text, f"[{thousands}{SPACES}]", "")
+    return pc.replace_substring(text, ",", ".").cast(pa.float64())
+
+
+def first_doubtful(values: pa.Array, decimal_comma: bool) -> int:
+    """The row of the first number such as 1.234 that the others leave in doubt, or -1.
+
+    A lone mark is taken for a decimal one if it is the one expected.
+    """
+    if not is_text(values):
+        return -1
+    unexpected, expected = ".," if decimal_comma else ",."
+    is_doubtful = pc.match_substring_regex(values, rf"^\s*\D?[1-9]\d?\d?[{unexpected}]\d\d\d\s*$")
+    row = pc.index(is_doubtful, True).as_py()
+    return -1 if row < 0 or _marks_shown(_tidy(values)) in ({"."}, {expected}) else row
+
+
+def decimal_marks(columns: Iterable[Sequence[str]]) -> set[str]:
+    """The decimal marks that columns of numbers show beyond doubt, as 0.125, 2,5 and 1.234.567 do."""
+    marks = set()
+    for cells in columns:
+        point, comma = (sum(not re.match(how, cell) for cell in cells) for how in (WITH_POINT, WITH_COMMA))
+        if point != comma and min(point, comma) <= len(cells) / 10:
+            marks.add("." if point < comma else ",")
+    return marks
+
+
+def hints_at_thousands(cells: Sequence[str]) -> bool:
+    """A program that writes decimals does not write both 980 and 1.020."""
+    return any(map(str.isdigit, cells)) and any(re.fullmatch(TRAILING_ZERO, cell) for cell in cells)
+
+
+def _tidy(values: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.utf8_trim_whitespace(values.cast(pa.string())), "\N{MINUS SIGN}", "-")
+
+
+def _marks_shown(text: pa.Array) -> set[str]:
+    point, comma = (pc.match_substring_regex(text, how) for how in (WITH_POINT, WITH_COMMA))
+    only = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
+    return {mark for mark, found in only.items() if pc.any(found).as_py()}
 
 
 def to_keys(values: pa.Array) -> pa.Array:

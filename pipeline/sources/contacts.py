@@ -7,10 +7,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.edgelist import EdgeList, TimeFormat, agree
+from pipeline.sources.edgelist import EdgeList, agree
 from pipeline.sources.headers import columns_in_order
 from pipeline.sources.reading import Reading
 from pipeline.sources.tabular import open_table
+from pipeline.sources.times import TimeFormat
 from tgn_core.errors import TgnError
 
 

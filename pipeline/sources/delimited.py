@@ -15,19 +15,25 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.parallel import map_on_threads
-from pipeline.sources.columns import is_text
-from pipeline.sources.files import MAX_LINE_BYTES, Block, Stream, line_blocks
+from pipeline.sources.columns import decimal_marks, hints_at_thousands, is_text
+from pipeline.sources.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
 from pipeline.sources.reading import Reading
+from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.errors import TgnError
 
 SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
 SAMPLE_BYTES = 2**18
 SAMPLE_ROWS = 200
+SAMPLE_CELL = 1_000  # characters
 MIN_COLUMNS = 3  # a source, a destination and a time
+MAX_COLUMNS = 2 * MAX_FEATURES
 COMMENT = re.compile(r"[#%]+(\s|$|\w+:)")  # but #tag may be an id
 MONTH = r"\b(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
 # A number, a time or a date, so no column's name
 DATA_CELL = re.compile(rf"[+-]?\.?\d[\d.,:/\sTZeE+-]*$|.*\d:\d\d|(?=.*{MONTH})\D*\d+\D+\d\d")
+NO_VALUE = re.compile(r"(?i)#?n/?a|nan|nat|null|none|#[\w/]+[!?]|[-?]")
+TIME_NAME = re.compile(r"(?i)ts?|.*(time|date|created|when).*")
+DATE_THEN_TIME = re.compile(r"(?m)(^| )\d+([-/.]\d+){2} \d\d?:\d\d")
 
 Rows = list[tuple[int, list[str]]]  # the cells of each, after the count of lines above it
 
@@ -39,17 +45,15 @@ class Layout:
     has_header: bool
     skipped_lines: int  # before the first row of data
     spaced_quotes: bool  # as in "a", "b"
-
-    @property
-    def decimal_comma(self) -> bool:
-        return self.separator == ";"
+    decimal_comma: bool
+    shows_decimal_mark: bool  # or else `decimal_comma` is only what is usual with this separator
 
 
 def find_layout(start: bytes, name: str, min_columns: int = MIN_COLUMNS) -> Layout:
     """Work out a table's layout from its first lines."""
-    if b"\0" in start:
-        raise _not_text(name)
     text = start.decode("utf-8-sig", errors="replace")
+    if "\0" in text and ("\0" in text[:8] or "\N{REPLACEMENT CHARACTER}" in text):  # UTF-16, or binary
+        raise _not_text(name)
     samples = {separator: _sample(text, separator) for separator in SEPARATORS}
     widths = {separator: _usual_width(rows, min_columns) for separator, rows in samples.items()}
     # Spaces also part words, and dates from times, so they must fit clearly better to be chosen.
@@ -59,19 +63,67 @@ def find_layout(start: bytes, name: str, min_columns: int = MIN_COLUMNS) -> Layo
         parts = ", ".join(["a source", "a destination", "a time"][:min_columns])
         raise TgnError(f"{name} has no rows of {min_columns} or more columns. Each row needs {parts}.")
 
+    check_width(width, name)
+
     lines, cells = zip(*rows, strict=True)
     first = _first_data_row(cells, width, min_columns)
-    spaced_quotes = f'{separator} "' in text and rows != _sample(text, separator, skip_spaces=False)
     if first >= len(rows):
         raise TgnError(f"{name} has a header but no rows. Give a file with events in it.")
+    spaced_quotes = f'{separator} "' in text and rows != _sample(text, separator, skip_spaces=False)
+    data = [row for row in cells[first:] if len(row) == width]
+    spelling = spaced_quotes, *_decimal_mark(data, separator)
     for i in reversed(range(first)):
         is_prose = separator == " " and cells[i][0] in ("#", "%")  # its words may be as many as the columns
         names = _with_each_feature([cell.lstrip("#% ") for cell in cells[i]], cells[first])
-        if len(names) == width and _filled(names) >= min_columns and not is_prose:
-            return Layout(separator, names, True, lines[i + 1], spaced_quotes)
-    while first and _is_broken_row(cells[first - 1], min_columns):
+        if (
+            len(names) == width
+            and _filled(names) >= min_columns
+            and not (is_prose or _resembles(names, data))
+        ):
+            return Layout(separator, names, True, lines[i + 1], *spelling)
+    if separator == " " and DATE_THEN_TIME.search(" ".join(cells[first])) and '"' not in text:
+        raise TgnError(
+            f"{name} has spaces both inside its times and between its columns. Use commas or tabs."
+        )
+    while first and (_is_broken_row(cells[first - 1], min_columns) or _resembles(cells[first - 1], data)):
         first -= 1  # so that it is counted
-    return Layout(separator, list(map(str, range(width))), False, lines[first], spaced_quotes)
+    return Layout(separator, list(map(str, range(width))), False, lines[first], *spelling)
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise TgnError(
+            f"{name} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}. "
+            "Save it with a row for each event, and only the columns that you need."
+        )
+
+
+def _decimal_mark(rows: Sequence[list[str]], separator: str) -> tuple[bool, bool]:
+    """Whether it is a comma, and whether the rows show that beyond doubt."""
+    columns = [list(filter(None, column)) for column in zip(*rows, strict=True)]
+    marks = decimal_marks(columns)
+    if marks == {"."}:
+        return False, True
+    if marks == {","}:
+        return True, separator != ","  # there "1,2" may be a list
+    return separator == ";" or (
+        separator != "," and not marks and any(map(hints_at_thousands, columns))
+    ), False
+
+
+def _resembles(cells: list[str], data: Sequence[list[str]]) -> bool:
+    """Tells a row of data that has a word for its time from a header: its ids are like those below it."""
+    if not data or len(cells) != len(data[0]) or any(map(TIME_NAME.fullmatch, cells)):
+        return False
+    if re.fullmatch(r"(\D+)1 (?:\1)2", " ".join(cells[:2])):  # as in user1, user2
+        return False
+    shape = partial(re.sub, r"\d+", "0")
+    below = {shape(cell) for row in data if _is_data(row) for cell in row[:MIN_COLUMNS]}
+    first = cells[:MIN_COLUMNS]
+    return sum(shape(cell) in below for cell in first if cell) > 1 or any(
+        NO_VALUE.fullmatch(cell) and DATA_CELL.match(value)
+        for cell, value in zip(first, data[0], strict=False)
+    )
 
 
 def _first_data_row(rows: Sequence[list[str]], width: int, min_columns: int) -> int:
@@ -126,13 +178,16 @@ def _sample(text: str, separator: str, skip_spaces: bool = True) -> Rows:
         text = _single_spaces(text.encode()).decode()
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=skip_spaces)
     rows, above = [], 0
+    usual_limit = csv.field_size_limit(MAX_RECORD_BYTES)
     try:
         for cells in islice(reader, SAMPLE_ROWS):
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [cell[:SAMPLE_CELL].strip() for cell in cells]):
                 rows.append((above, cells))
             above = reader.line_num
     except csv.Error:
         pass  # an overlong cell ends the sample
+    finally:
+        csv.field_size_limit(usual_limit)
     return rows
 
 
@@ -161,7 +216,8 @@ def read_delimited(
     `numeric` columns come as float64 instead wherever they parse as such, which is quicker.
     """
     for _ in range(layout.skipped_lines):
-        _skip_line(stream)
+        read_line(stream)
+    numeric = () if layout.decimal_comma else numeric  # Arrow would take 1.234 for a little over one
     parse = partial(_parse_block, layout, list(dict.fromkeys(columns)), numeric, stream.name)
     for rows, faults in map_on_threads(parse, _record_blocks(stream, layout)):
         for fault in faults:
@@ -170,14 +226,6 @@ def read_delimited(
             rows = _without_headers(rows, layout, reading)
         if len(rows):
             yield rows
-
-
-def _skip_line(stream: Stream) -> None:
-    """Unlike `readline`, this also stops at the bare carriage return that a Mac's spreadsheet writes."""
-    while (byte := stream.read(1)) not in (b"\r", b"\n", b""):
-        pass
-    if byte == b"\r" and stream.peek().startswith(b"\n"):
-        stream.read(1)
 
 
 def _without_headers(rows: pa.Table, layout: Layout, reading: Reading) -> pa.Table:
@@ -195,8 +243,10 @@ def _without_headers(rows: pa.Table, layout: Layout, reading: Reading) -> pa.Tab
 
 def _record_blocks(stream: Stream, layout: Layout) -> Iterator[Block]:
     """Blocks that never end inside a quoted value."""
-    inside = b"[^%s\r\n]" % re.escape(layout.separator.encode())
-    closed = re.compile(rb'(?:[^"]++|(?<=%s)"|"(?:[^"]++|"")*+")*+' % inside)
+    separator = re.escape(layout.separator.encode())
+    # A value of several lines ends at a separator. Else a stray mark would swallow the rows up to the next.
+    quoted = rb'"(?:[^"]++|"")*+"(?= *[%s\r\n])|"(?:[^"\r\n]++|"")*+"' % separator
+    closed = re.compile(rb'(?:[^"]++|(?<=[^%s\r\n])"|%s)*+' % (separator, quoted))
     held = Block(b"", layout.skipped_lines + 1, 0)
     for block in line_blocks(stream):
         data = held.data + block.data
@@ -205,7 +255,7 @@ def _record_blocks(stream: Stream, layout: Layout) -> Iterator[Block]:
         if end == len(data):
             yield held
             held = Block(b"", held.first_line + held.lines, 0)
-        elif len(data) > MAX_LINE_BYTES:
+        elif len(data) - end > MAX_RECORD_BYTES:
             break
     if held.data:
         line = held.first_line + held.data.count(b"\n", 0, end)

@@ -1,76 +1,24 @@
 """What the sources share whose files have a row for each edge."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.sources.columns import feature_lists, is_text, to_keys, to_numbers
+from pipeline.sources.columns import feature_lists, to_keys, to_numbers
 from pipeline.sources.reading import Reading
 from pipeline.sources.tabular import TableFile
-from pipeline.sources.times import TICKS_PER_SECOND, find_date_order, to_seconds, unit_steps
+from pipeline.sources.times import TimeFormat
+from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.errors import TgnError
 
-MIN_UNIX_SECONDS = 3e8  # 1979; smaller numbers count from the start of a recording
-COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)?$"  # 20240131
-SPREADSHEET = "spreadsheet"  # as a unit: days since the end of 1899
-UNIX_EPOCH_SERIAL = 25_569
 NO_LABEL = r"^\s*(na|n/a|nan|null|none)?\s*$"
-SMALL_NUMBER = r"^\s*-?\d{1,8}(\.\d*)?\s*$"
-ROUNDED_ID = r"^\d\.\d+[eE]\+[1-9]\d$"  # 1.23457E+18
+ROUNDED_ID = r"^\d[.,]\d+[eE]\+[1-9]\d$"  # 1.23457E+18
 WHOLE_FLOAT = r"^(-?\d+)\.0$"
-
-
-@dataclass(frozen=True)
-class TimeFormat:
-    """How one column writes its times."""
-
-    clock: Literal["unix", "relative"] = "relative"
-    unit: str | None = None
-    date_order: str | None = None
-    compact: bool = False
-    decimal_comma: bool = False
-    spelt_out: bool = False  # mostly dates rather than numbers
-
-    def fitted(self, sample: pa.Array) -> Self:
-        """Settle what the user left open."""
-        numbers = to_numbers(sample, self.decimal_comma).drop_null().to_numpy()
-        if pa.types.is_duration(sample.type):
-            return self
-        if pa.types.is_temporal(sample.type) or len(numbers) < (len(sample) - sample.null_count) / 2:
-            order = self.date_order or (find_date_order(pc.unique(sample)) if is_text(sample) else None)
-            return replace(self, clock="unix", date_order=order, spelt_out=is_text(sample))
-        if not len(numbers):
-            return self
-        if self.unit == SPREADSHEET:
-            return replace(self, clock="unix")
-        if not self.unit and pc.mean(pc.match_substring_regex(to_keys(sample), COMPACT_DATE)).as_py() > 0.99:
-            return replace(self, clock="unix", compact=True)
-        typical = np.median(numbers)
-        unit = self.unit or list(TICKS_PER_SECOND)[int(unit_steps(typical))]
-        if typical / TICKS_PER_SECOND[unit] < MIN_UNIX_SECONDS:
-            return replace(self, unit=self.unit or "s")
-        return replace(self, clock="unix")
-
-    def seconds(self, values: pa.Array) -> pa.Array:
-        if self.unit == SPREADSHEET:
-            days = pc.subtract(to_numbers(values, self.decimal_comma), UNIX_EPOCH_SERIAL)
-            seconds = pc.round(pc.multiply(days, 86_400), 3)
-            return pc.coalesce(seconds, to_seconds(values, None, self.date_order))
-        if self.compact:
-            values = pc.replace_substring_regex(to_keys(values), COMPACT_DATE, r"\1-\2-\3T\4")
-            values = pc.ascii_rtrim(values, "T")
-        elif self.clock == "relative" and is_text(values):
-            values = to_numbers(values, self.decimal_comma)
-        elif self.decimal_comma and is_text(values):
-            values = pc.replace_substring_regex(values, r"^(\d+),(\d+)$", r"\1.\2")
-        if self.spelt_out and not self.unit:  # among dates, 2024 or 45292 is no second of 1970
-            values = pc.if_else(pc.match_substring_regex(values, SMALL_NUMBER), None, values)
-        return to_seconds(values, self.unit, self.date_order)
 
 
 @dataclass(frozen=True)
@@ -84,7 +32,7 @@ class EdgeList:
     label: int | None = None
     text: int | None = None
     features: Sequence[int] = ()
-    given_format: TimeFormat = TimeFormat()
+    given_format: TimeFormat = field(default_factory=TimeFormat)
 
     def __post_init__(self) -> None:
         for position in (self.src, self.dst, self.time, self.label, self.text):
@@ -114,6 +62,11 @@ class EdgeList:
             name, sample = self.file.names[position], self.file.sample.column(position)
             name = f"column_{name}" if name.isdigit() else name
             names += [f"{name}_{i}" for i in range(_width(sample))] if _is_list(sample) else [name]
+            if len(names) > MAX_FEATURES:
+                raise TgnError(
+                    f"{self.file.path} has more than {MAX_FEATURES:,} features, which is the limit. "
+                    "Keep fewer, or project them onto fewer dimensions first."
+                )
         return names
 
     def events(self, reading: Reading) -> Iterator[pa.Table]:
@@ -121,7 +74,11 @@ class EdgeList:
         src_keys, dst_keys = self._key_reader(self.src), self._key_reader(self.dst)
         parts = [self.src, self.dst, self.time, self.label, self.text, *self.features]
         numeric = set(self.features) - set(parts[:5])
+        numbers = [self.time, *self.features]
+        if self.label is not None and label_type == pa.float64():
+            numbers.append(self.label)
         for rows in self.file.read([part for part in parts if part is not None], reading, numeric):
+            self.file.check_numbers(rows, numbers)
             rows = rows.append_column("t", time_format.seconds(rows[str(self.time)]))
             if rows["t"].null_count:
                 example = rows[str(self.time)].filter(rows["t"].is_null())[0].as_py()

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import sys
 import tarfile
 import zipfile
@@ -28,7 +29,9 @@ Advance = Callable[[int], object]
 
 BUFFER_BYTES = 2**16
 BLOCK_BYTES = 2**22
-MAX_LINE_BYTES = 2**27
+MAX_RECORD_BYTES = 2**25  # a line, a quoted value, an item of a JSON array or a revision
+OVER_THE_LIMIT = f"over the limit of {MAX_RECORD_BYTES >> 20} MB"
+LINE_END = re.compile(rb"[\r\n]")
 ZSTD_OPTIONS = {int(zstd.DecompressionParameter.window_log_max): 31}  # Pushshift needs a 2 GiB window
 
 # By content, not by name: Yelp's .tar is gzipped, and browsers unpack a .gz without renaming it.
@@ -149,15 +152,38 @@ class Block(NamedTuple):
     lines: int
 
 
+def read_line(stream: Stream, begun: int = 0) -> bytes:
+    """The rest of a line, of which `begun` bytes are read. A bare carriage return ends it too."""
+    line = bytearray()
+    while ahead := stream.peek():
+        end = LINE_END.search(ahead)
+        line += stream.read(end.end() if end else len(ahead))
+        _check_length(begun + len(line), stream)
+        if end:
+            break
+    if line.endswith(b"\r") and stream.peek().startswith(b"\n"):
+        line += stream.read(1)
+    return bytes(line)
+
+
+def _check_length(size: int, stream: Stream) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise TgnError(f"{stream.name} has a line {OVER_THE_LIMIT}. Save it with one record on each line.")
+
+
 def line_blocks(stream: Stream, size: int = BLOCK_BYTES) -> Iterator[Block]:
     """Cut a stream after a line break about every `size` bytes."""
     # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages.
     np.empty(7 * size, np.uint8)
     line = 1
     while data := stream.read(size):
-        data += (rest := stream.readline(MAX_LINE_BYTES))
-        if len(rest) == MAX_LINE_BYTES:
-            raise TgnError(f"{stream.name} has a line of over 128 MB. Save it with one record on each line.")
+        if (end := data.rfind(b"\n")) >= 0:
+            begun = len(data) - end - 1
+            data += (rest := stream.readline(MAX_RECORD_BYTES + 1 - begun))
+            _check_length(begun + len(rest), stream)
+        else:  # one long line, or the bare carriage returns that a Mac's spreadsheet writes
+            data += read_line(stream, begun=len(data) - data.rfind(b"\r") - 1)
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if line == 1:
             data = data.removeprefix(codecs.BOM_UTF8)
         if not data.endswith(b"\n"):

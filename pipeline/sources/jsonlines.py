@@ -1,8 +1,8 @@
-"""Reading JSON Lines. Bad lines are skipped, counted and named."""
+"""Reading JSON records, as lines or as one document. Bad lines are skipped, counted and named."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,15 +12,32 @@ import pyarrow as pa
 import pyarrow.json
 
 from pipeline.parallel import map_on_threads
-from pipeline.sources.files import Block, Stream, line_blocks
+from pipeline.sources.files import BLOCK_BYTES, Block, Stream, line_blocks
+from pipeline.sources.json_documents import DOCUMENT, document_blocks
 from pipeline.sources.reading import TOLERATED_ROWS, Reading
+from tgn_core.errors import TgnError
 
 Fault = tuple[int, str]  # a line, and what is wrong with it
 BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]
 
+# On any line, since the first may be a comment or cut off. A CSV cell would double the quotes.
+JSON_LINE = re.compile(rb'(?:^|^\xef\xbb\xbf|\r)[ \t]*\{\s*"[^"\n]*"\s*:', re.MULTILINE)
+BY_COLUMN = re.compile(rb'\s*\{\s*"[\w ]+"\s*:\s*\{\s*"\d+"')  # as pandas writes unless told otherwise
 NOT_AN_OBJECT = "not a whole JSON object"
 NUMBER_FOR_TEXT = re.compile(r"Column\(.*/([^/]+)\) changed from string to number")
 WRONG_TYPE = re.compile(r"Column\(/(.+)\) changed from (\w+) to (\w+)")
+
+
+def find_json(stream: Stream) -> re.Match[bytes] | None:
+    """Where the first record stands, if the stream holds JSON."""
+    start = stream.peek()
+    if BY_COLUMN.match(start):
+        raise TgnError(f'{stream.name} is saved by column. Use to_json(orient="records", lines=True).')
+    return DOCUMENT.match(start) or JSON_LINE.search(start)
+
+
+def json_blocks(stream: Stream, size: int = BLOCK_BYTES) -> Iterator[Block]:
+    return (document_blocks if DOCUMENT.match(stream.peek()) else line_blocks)(stream, size)
 
 
 def read_json_lines(
@@ -30,7 +47,7 @@ def read_json_lines(
 
     A field declared as a string takes numbers too, so declare that for times and ids.
     """
-    for rows, faults in map_on_threads(partial(parse or parse_block, schema), line_blocks(stream)):
+    for rows, faults in map_on_threads(partial(parse or parse_block, schema), json_blocks(stream)):
         for fault in faults:
             reading.unreadable(*fault)
         if len(rows):
@@ -39,9 +56,9 @@ def read_json_lines(
             reading.check(0)  # this is no JSON Lines, so do not read gigabytes of it
 
 
-def read_json_objects(stream: Stream, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_json_objects(blocks: Iterable[Block], reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each line's number and object, for records that fit no one schema."""
-    for block in line_blocks(stream):
+    for block in blocks:
         for number, line in _numbered(block):
             if (record := parse_object(line)) is None:
                 reading.unreadable(number, NOT_AN_OBJECT)
@@ -82,13 +99,12 @@ def _salvage(lines: list[tuple[int, bytes]], schema: pa.Schema, faults: list[Fau
     if not lines:
         return
     numbers, texts = zip(*lines, strict=True)
-    if len(lines) == 1:
-        if (record := parse_object(texts[0])) is None:
-            faults.append((numbers[0], NOT_AN_OBJECT))
-            return
-        texts = (json.dumps(record).encode(),)
+    record = None
+    if len(lines) == 1 and (record := parse_object(texts[0])) is None:
+        faults.append((numbers[0], NOT_AN_OBJECT))
+        return
     try:
-        rows = _parse(b"\n".join(texts), schema)
+        rows = _from_record(record, schema) if record is not None else _parse(b"\n".join(texts), schema)
         if len(rows) == len(lines):
             yield rows.append_column("line", pa.array(numbers, pa.int64()))
             return
@@ -100,6 +116,18 @@ def _salvage(lines: list[tuple[int, bytes]], schema: pa.Schema, faults: list[Fau
             return
     for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
         yield from _salvage(half, schema, faults)
+
+
+def _from_record(record: dict[str, Any], schema: pa.Schema) -> pa.Table:
+    """Arrow's parser takes no line of over a megabyte, so texts go round it."""
+    values = {name: record.get(name) for name in schema.names}
+    texts = {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, str) and schema.field(name).type == pa.string()
+    }
+    rows = _parse(json.dumps(values | dict.fromkeys(texts)).encode(), schema)
+    return pa.table({name: [texts[name]] if name in texts else rows[name] for name in schema.names}, schema)
 
 
 def _parse(data: bytes, schema: pa.Schema) -> pa.Table:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.sax.saxutils import escape
 
-from pipeline.sources.files import MAX_LINE_BYTES, Stream
+from pipeline.sources.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Stream
 from tgn_core.errors import TgnError
 
 BLOCK_BYTES = 2**18  # fits the processor's cache
@@ -53,11 +53,17 @@ def read_revisions(stream: Stream) -> Iterator[Revision]:
     builder = TreeBuilder()
     document = builder.start("document", {})  # a hold on the tree while it grows
     parser, harvest = XMLParser(target=builder, encoding="utf-8"), _Harvest()
+    held = 0  # bytes in the parser since it last gave a revision
     try:
         for markup in _lift_texts(stream, harvest.texts):
             parser.feed(markup)
+            held += len(markup)
             for root in document:
-                yield from harvest.take(root, finished=False)
+                for revision in harvest.take(root, finished=False):
+                    held = 0
+                    yield revision
+            if held > 2 * MAX_RECORD_BYTES:  # in CDATA, what `_blocks` takes for a revision's end is none
+                raise _too_long(stream)
         parser.close()
     except ParseError as error:
         place = f"after the page {harvest.page.title!r}" if harvest.page.title else "before its first page"
@@ -68,14 +74,22 @@ def read_revisions(stream: Stream) -> Iterator[Revision]:
     yield from harvest.take(document[0], finished=True)
 
 
+def _too_long(stream: Stream) -> TgnError:
+    return TgnError(
+        f"{stream.name} has a revision, or a stretch without one, {OVER_THE_LIMIT}. "
+        "Give an export of pages, without uploaded files."
+    )
+
+
 def _blocks(stream: Stream) -> Iterator[bytes]:
     """Runs of whole revisions."""
     rest = b""
-    while fresh := stream.read(max(BLOCK_BYTES, len(rest))):
+    while fresh := stream.read(min(max(BLOCK_BYTES, len(rest)), MAX_RECORD_BYTES - len(rest))):
         data = rest + fresh
-        cut = data.rfind(b"</revision>") if len(data) < MAX_LINE_BYTES else len(data)
-        yield data[: max(cut, 0)]
-        rest = data[max(cut, 0) :]
+        cut = max(data.rfind(b"</revision>"), 0)
+        yield data[:cut]
+        if len(rest := data[cut:]) >= MAX_RECORD_BYTES:
+            raise _too_long(stream)
     yield rest
 
 

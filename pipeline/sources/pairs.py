@@ -5,10 +5,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.sources.columns import to_keys
-from pipeline.sources.edgelist import TimeFormat
 from pipeline.sources.headers import usual_columns
 from pipeline.sources.reading import Reading
 from pipeline.sources.tabular import open_table
+from pipeline.sources.times import TimeFormat
 from tgn_core.data.manifest import Manifest
 from tgn_core.errors import TgnError
 
@@ -27,6 +27,7 @@ def read_pairs(path: Path, manifest: Manifest) -> pa.Table:
     rows = pa.concat_tables(blocks or [file.sample])  # the sample of a file without rows says what is wrong
     pairs = pa.table({end: to_keys(rows[str(wanted[end])]) for end in ("src", "dst")})
     if "time" in wanted:
+        file.check_numbers(rows, [wanted["time"]])
         times = rows[str(wanted["time"])].combine_chunks()
         ingest = manifest.stages["ingest"].settings  # times are read as the dataset's input was
         unit, order = ingest.get("time_unit"), ingest.get("date_order")

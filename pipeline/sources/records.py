@@ -1,54 +1,34 @@
 """A site's records by field name: as published in JSON Lines, or saved again as CSV, JSON or Parquet."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.sources.columns import to_keys, to_numbers
 from pipeline.sources.dated_lines import parse_inside
 from pipeline.sources.delimited import Layout, find_layout, read_delimited
 from pipeline.sources.files import Stream
-from pipeline.sources.jsonlines import read_json_lines
+from pipeline.sources.jsonlines import find_json, read_json_lines
 from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import TableFile, open_table
-from pipeline.sources.times import to_seconds
+from pipeline.sources.tabular import PARQUET_MAGIC, TableFile, open_table
+from pipeline.sources.times import to_unix_seconds
 from tgn_core.errors import TgnError
 
-JSON_LINE = re.compile(rb'^[ \t]*\{\s*"[^"\n]+"\s*:', re.MULTILINE)  # a CSV cell would double the quotes
 JSON_KEY = re.compile(rb'"([\w ]+)"\s*:')
 QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')
-JSON_BY_COLUMN = re.compile(rb'\s*\{\s*"[\w ]+"\s*:\s*\{\s*"\d+"')  # as pandas writes unless told otherwise
-PARQUET_OR_ARRAY = re.compile(rb"PAR1|\s*\[\s*\{")
-MAX_SERIAL = 100_000  # days, as a spreadsheet counts them
-
-
-def _to_unix_seconds(values: pa.Array) -> pa.Array:
-    seconds = to_seconds(values)
-    if 0 < (last := pc.max(seconds).as_py() or 0) < MAX_SERIAL:
-        raise TgnError(f"Times such as {last:g} are a spreadsheet's counts of days. Save them as dates.")
-    return seconds
-
 
 # How to read a field: its type in JSON, and its conversion.
 KEY = pa.string(), to_keys
 TEXT = pa.string(), lambda values: values.cast(pa.string())
-TIME = pa.string(), _to_unix_seconds
+TIME = pa.string(), to_unix_seconds
 NUMBER = pa.float64(), partial(to_numbers, decimal_comma=True)  # the sites' numbers have no thousands
 
 
 def field_name(header: str) -> str:
     return header.lower().replace(" ", "_")
-
-
-def first_json_line(start: bytes, name: str) -> re.Match[bytes] | None:
-    if start.startswith(b"{") and b"}\r{" in start:
-        raise TgnError(f"{name} ends its lines with bare carriage returns. Save it with line feeds.")
-    return JSON_LINE.search(start)
 
 
 def csv_layout(start: bytes, name: str) -> Layout:
@@ -65,13 +45,11 @@ class Records:
         self.layout: Layout | None = None
         self.names: list[str] = []
         self.refusal: TgnError | None = None  # why there are no fields
-        self.start = start = stream.peek().removeprefix(codecs.BOM_UTF8)
-        if JSON_BY_COLUMN.match(start):
-            raise TgnError(f'{stream.name} is saved by column. Use to_json(orient="records", lines=True).')
-        if PARQUET_OR_ARRAY.match(start):
+        self.start = start = stream.peek()
+        if start.startswith(PARQUET_MAGIC):
             self.table = open_table(path)
             self.names = self.table.names
-        elif first_json_line(start, stream.name):
+        elif find_json(stream):
             self.names = [name.decode() for name in dict.fromkeys(JSON_KEY.findall(start))]
         else:
             try:

@@ -1,11 +1,10 @@
 """One way to read a table, whether it is saved as CSV, JSON or Parquet."""
 
-import codecs
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from io import BufferedReader, BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.sources.delimited import MIN_COLUMNS, SAMPLE_BYTES, find_layout, read_delimited
-from pipeline.sources.files import MAX_LINE_BYTES, Stream, open_input
-from pipeline.sources.jsonlines import parse_object, read_json_lines, read_json_objects
+from pipeline.sources.columns import first_doubtful
+from pipeline.sources.delimited import MIN_COLUMNS, SAMPLE_BYTES, check_width, find_layout, read_delimited
+from pipeline.sources.files import Stream, open_input, read_line
+from pipeline.sources.jsonlines import find_json, json_blocks, read_json_lines, read_json_objects
 from pipeline.sources.reading import Reading
 from tgn_core.errors import TgnError
 
 LISTED_NAMES = 12
+SAMPLE_LINES = 4  # even of long ones
+PARQUET_MAGIC = b"PAR1"
 
 
 class TableFile(ABC):
@@ -45,6 +47,10 @@ class TableFile(ABC):
     ) -> Iterator[pa.Table]:
         """Yield `columns`, named by position, and each row's `line`. `numeric` is a hint for speed."""
 
+    def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
+        """Stop at a number that could be read in two ways. Only CSV has those."""
+        return None
+
     @cached_property
     def sample(self) -> pa.Table:
         """The first rows, with every column."""
@@ -57,15 +63,12 @@ class TableFile(ABC):
 
 def open_table(path: Path, min_columns: int = MIN_COLUMNS) -> TableFile:
     with open_input(path) as stream:
-        start = stream.read(SAMPLE_BYTES) + stream.readline(MAX_LINE_BYTES)
-    if start.startswith(b"PAR1"):
-        return ParquetFile(path)
-    opening = b"".join(start.removeprefix(codecs.BOM_UTF8)[:200].split())
-    if opening.startswith((b"[{", b"[]")):
-        return JsonFile(path, start, is_array=True)
-    # The first line may be a comment, or cut off.
-    if opening.startswith(b'{"') or any(map(parse_object, start.split(b"\n", 3)[:3])):
-        return JsonFile(path, start, is_array=False)
+        if stream.peek().startswith(PARQUET_MAGIC):
+            return ParquetFile(path)
+        if find_json(stream):
+            return JsonFile(path, stream)
+        start = stream.read(SAMPLE_BYTES) + read_line(stream)
+        start += b"".join(read_line(stream) for _ in range(SAMPLE_LINES - len(start.splitlines())))
     return DelimitedFile(path, start, min_columns)
 
 
@@ -82,32 +85,29 @@ class DelimitedFile(TableFile):
         with reading.open(self.path) as stream:
             yield from read_delimited(stream, self.layout, columns, reading, numeric)
 
+    def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
+        for position in () if self.layout.shows_decimal_mark else columns:
+            values = rows[str(position)]
+            if (row := first_doubtful(values, self.decimal_comma)) >= 0:
+                raise TgnError(
+                    f"{self.path} line {rows['line'][row]}: the mark in {values[row].as_py()!r} could part "
+                    "thousands or decimals. Save the file with commas between the columns, decimal points "
+                    "and no thousands separators."
+                )
+
 
 class JsonFile(TableFile):
-    """JSON Lines, or one array of objects, which must fit in memory."""
-
-    def __init__(self, path: Path, start: bytes, is_array: bool) -> None:
+    def __init__(self, path: Path, stream: Stream) -> None:
         super().__init__(path)
-        self.is_array = is_array
         self.types: dict[str, pa.DataType] = {}
-        if is_array:
-            with open_input(path) as stream:
-                start = self._as_lines(stream).read(SAMPLE_BYTES)
-        for _, record in read_json_objects(_in_memory(start), Reading()):
+        for _, record in read_json_objects(islice(json_blocks(stream, SAMPLE_BYTES), 1), Reading()):
             for name, value in record.items():
                 if self.types.get(name, pa.null()) == pa.null():
                     self.types[name] = _json_type(value)
+        check_width(len(self.types), str(path))
         self.names = [name for name, kind in self.types.items() if kind is not None]
         if not self.names:
             raise TgnError(f"{path} has no rows. Save it as JSON Lines, with one object for each event.")
-
-    def _as_lines(self, stream: Stream) -> Stream:
-        if not self.is_array:
-            return stream
-        try:
-            return _in_memory("\n".join(map(json.dumps, json.load(stream))).encode())
-        except ValueError as error:
-            raise TgnError(f"{self.path} is not valid JSON ({error}). Mend it, or save it again.") from error
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
@@ -117,12 +117,8 @@ class JsonFile(TableFile):
             name: pa.string() if self.types[name] == pa.null() else self.types[name] for name in positions
         }
         with reading.open(self.path) as stream:
-            for rows in read_json_lines(self._as_lines(stream), pa.schema(types), reading):
+            for rows in read_json_lines(stream, pa.schema(types), reading):
                 yield rows.rename_columns([*positions.values(), "line"])
-
-
-def _in_memory(data: bytes) -> Stream:
-    return BufferedReader(BytesIO(data))
 
 
 def _json_type(value: Any) -> pa.DataType | None:
@@ -133,26 +129,44 @@ def _json_type(value: Any) -> pa.DataType | None:
 
 
 class ParquetFile(TableFile):
-    BATCH_ROWS = 2**13
+    BATCH_ROWS, BATCH_VALUES = 2**13, 2**23
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        with self._opened() as file:
+            self.names = file.schema_arrow.names
+        check_width(len(self.names), str(path))
+
+    @contextmanager
+    def _opened(self) -> Iterator[pq.ParquetFile]:
         try:
-            self.names = pq.read_schema(path).names
-        except pa.ArrowInvalid as error:
-            raise TgnError(f"{path} is packed, cut short or damaged. Give the whole Parquet file.") from error
+            with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16) as file:
+                yield file
+        except (pa.ArrowInvalid, OSError) as error:
+            raise TgnError(
+                f"{self.path} is packed, cut short or damaged. Give the whole Parquet file."
+            ) from error
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
         positions = {self.names[i]: str(i) for i in columns}
         line, size = 1, self.path.stat().st_size
-        with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**20) as file:
-            for batch in file.iter_batches(self.BATCH_ROWS, columns=list(positions)):
+        with self._opened() as file:
+            height = max(1, min(self.BATCH_ROWS, self.BATCH_VALUES // _values_in_a_row(file.metadata)))
+            for batch in file.iter_batches(height, columns=list(positions)):
                 rows = {position: _plain(batch[name]) for name, position in positions.items()}
                 yield pa.table(rows | {"line": line + np.arange(len(batch))})
                 line += len(batch)
                 reading.advance(size * len(batch) // file.metadata.num_rows)
+
+
+def _values_in_a_row(metadata: pq.FileMetaData) -> int:
+    """On average, counting each item of a list."""
+    if not metadata.num_row_groups:
+        return 1
+    group = metadata.row_group(0)
+    return sum(group.column(i).num_values for i in range(group.num_columns)) // max(group.num_rows, 1) or 1
 
 
 def _plain(values: pa.Array) -> pa.Array:

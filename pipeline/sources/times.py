@@ -1,24 +1,111 @@
 """Times as people write them, to seconds. A time without a zone is UTC."""
 
 import re
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
+from typing import Literal, Self
 
 import dateutil.parser
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.sources.columns import is_text, to_numbers
+from pipeline.sources.columns import is_text, to_keys, to_numbers
 from tgn_core.errors import TgnError
 
 TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 DATE_ORDERS = ("dmy", "mdy")
+MIN_UNIX_SECONDS = 3e8  # 1979; smaller numbers count from the start of a recording
 MAX_UNIX_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
 YEAR_LAST = re.compile(r"\s*(\d\d?)[/.-](\d\d?)[/.-]\d\d")
+COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)?$"  # 20240131
+SMALL_NUMBER = r"^\s*-?\d{1,8}([.,]\d*)?\s*$"
+ROUNDED = re.compile(r"\d(?:[.,](\d{1,5}))?[eE]\+(?:09|1\d)")  # 1.70415E+12
+# dateutil reads GMT+1 as POSIX does, an hour behind. JavaScript adds the zone's name in brackets.
+NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?", re.IGNORECASE)
+SPREADSHEET = "spreadsheet"  # as a unit: days since the end of 1899
+UNIX_EPOCH_SERIAL, MAX_SERIAL = 25_569, 100_000
+FIRST_ROWS = 100
 
 
-def to_seconds(values: pa.Array, unit: str | None = None, date_order: str | None = None) -> pa.Array:
+@dataclass(frozen=True)
+class TimeFormat:
+    """How one column writes its times."""
+
+    clock: Literal["unix", "relative"] = "relative"
+    unit: str | None = None
+    date_order: str | None = None
+    compact: bool = False
+    decimal_comma: bool = False
+    spelt_out: bool = False  # mostly dates rather than numbers
+
+    def fitted(self, sample: pa.Array) -> Self:
+        """Settle what the user left open."""
+        numbers = to_numbers(sample, self.decimal_comma).drop_null().to_numpy()
+        if pa.types.is_duration(sample.type):
+            return self
+        if pa.types.is_temporal(sample.type) or len(numbers) < (len(sample) - sample.null_count) / 2:
+            order = self.date_order or (find_date_order(pc.unique(sample)) if is_text(sample) else None)
+            return replace(self, clock="unix", date_order=order, spelt_out=is_text(sample))
+        if not len(numbers):
+            return self
+        if self.unit == SPREADSHEET:
+            return replace(self, clock="unix")
+        if not self.unit and _are_compact(sample):
+            return replace(self, clock="unix", compact=True)
+        if self.unit:
+            _check_one_unit(numbers, self.unit)
+        typical = np.median(numbers)
+        unit = self.unit or list(TICKS_PER_SECOND)[int(unit_steps(typical))]
+        if typical / TICKS_PER_SECOND[unit] < MIN_UNIX_SECONDS:
+            return replace(self, unit=self.unit or "s")
+        return replace(self, clock="unix")
+
+    def seconds(self, values: pa.Array) -> pa.Array:
+        if self.unit == SPREADSHEET:
+            days = pc.subtract(to_numbers(values, self.decimal_comma), UNIX_EPOCH_SERIAL)
+            seconds = pc.round(pc.multiply(days, 86_400), 3)
+            return pc.coalesce(seconds, to_seconds(values, None, self.date_order))
+        if self.compact:
+            values = _spell_out_compact(values)
+        elif self.clock == "relative" and is_text(values):
+            values = to_numbers(values, self.decimal_comma)
+        if self.spelt_out and not self.unit:  # among dates, 2024 or 45292 is no second of 1970
+            values = pc.if_else(pc.match_substring_regex(values, SMALL_NUMBER), None, values)
+        return to_seconds(values, self.unit, self.date_order, self.decimal_comma)
+
+
+def to_unix_seconds(values: pa.Array) -> pa.Array:
+    """For a site's records, whose times all have dates."""
+    if _are_compact(values[:FIRST_ROWS]):
+        values = _spell_out_compact(values)
+    seconds = to_seconds(values, decimal_comma=True)
+    if 0 < (last := pc.max(seconds).as_py() or 0) < MAX_SERIAL:
+        raise TgnError(f"Times such as {last:g} are a spreadsheet's counts of days. Save them as dates.")
+    return seconds
+
+
+def _check_one_unit(ticks: np.ndarray, unit: str) -> None:
+    """Some numbers are Unix times in the unit given, and others only in another."""
+    steps = unit_steps(ticks)
+    is_unix = np.abs(ticks / 1000.0**steps - 2e9) < 1.5e9  # 1985 to 2080, in the unit that its size suggests
+    fits = steps == list(TICKS_PER_SECOND).index(unit)
+    if (is_unix & fits).any() and len(odd := ticks[is_unix & ~fits]):
+        raise TgnError(f"The time {odd[0]:.0f} is not in {unit}, as others are. Leave out --time-unit.")
+
+
+def _are_compact(values: pa.Array) -> bool:
+    return (pc.mean(pc.match_substring_regex(to_keys(values), COMPACT_DATE)).as_py() or 0) > 0.99
+
+
+def _spell_out_compact(values: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(pc.replace_substring_regex(to_keys(values), COMPACT_DATE, r"\1-\2-\3T\4"), "T")
+
+
+def to_seconds(
+    values: pa.Array, unit: str | None = None, date_order: str | None = None, decimal_comma: bool = False
+) -> pa.Array:
     """float64 seconds from numbers, timestamps or text; null where a value is no time.
 
     Without a `unit`, numbers are Unix times in whichever unit fits their size. Without a `date_order`,
@@ -32,7 +119,9 @@ def to_seconds(values: pa.Array, unit: str | None = None, date_order: str | None
         return to_seconds(values.cast(pa.int64()), values.type.unit)
     if is_text(values) and (seconds := _from_iso(values)) is not None:
         return seconds
-    numbers = to_numbers(values)
+    if is_text(values):
+        _check_not_rounded(values[:FIRST_ROWS].drop_null().to_pylist())
+    numbers = to_numbers(values, decimal_comma)
     seconds = _from_numbers(numbers, unit)
     if is_text(values) and numbers.null_count > values.null_count:
         dates = pc.unique(values.filter(numbers.is_null())).drop_null()
@@ -40,6 +129,15 @@ def to_seconds(values: pa.Array, unit: str | None = None, date_order: str | None
         parsed = pa.array(map(parse, dates.to_pylist()), pa.float64())
         seconds = pc.coalesce(seconds, parsed.take(pc.index_in(values, dates)))
     return seconds
+
+
+def _check_not_rounded(times: list[str]) -> None:
+    matches = [match for time in times if (match := ROUNDED.fullmatch(time))]
+    if len(matches) == len(times) and any(len(match[1] or "") == 5 for match in matches):
+        raise TgnError(
+            f"A program has rounded the times to six digits, as in {times[0]}. "
+            "Save the file again from its origin, with the times as dates or as text."
+        )
 
 
 def _from_iso(values: pa.Array) -> pa.Array | None:
@@ -83,6 +181,7 @@ def parse_date(text: str, order: str | None = None) -> float | None:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         year_last = YEAR_LAST.match(text)
+        text = NAMED_OFFSET.sub(r"\1", text)
         parse = partial(
             dateutil.parser.parse, text, dayfirst=bool(year_last) and order == "dmy", tzinfos=_zone
         )

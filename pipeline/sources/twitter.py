@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.reading import Reading
-from pipeline.sources.times import to_seconds
+from pipeline.sources.times import to_seconds, to_unix_seconds
 from pipeline.sources.twitter_files import FORMATS, TweetFile
 from pipeline.sources.twitter_tweets import Tweet
 from pipeline.sql import Database
@@ -78,6 +78,7 @@ class Twitter(Source):
     """
 
     recipe = MappingProxyType({"min_degree": 2, "features": "bert"})
+    parses_in_python = independent_lines = True
 
     kind: tuple[str, ...] = setting(KINDS, "Use only this kind of target; may be repeated.", choices=KINDS)
     all_mentions: bool = setting(False, "Add an edge for every other account that a tweet mentions.")
@@ -141,4 +142,4 @@ def _table(rows: Sequence[tuple], schema: pa.Schema) -> pa.Table:
 def _seconds(times: pa.Array) -> pa.Array:
     """v1.1's spelling gets a quick path of its own."""
     v1 = pc.strptime(times, V1_TIME, "s", error_is_null=True)
-    return pc.coalesce(to_seconds(v1), to_seconds(pc.if_else(v1.is_null(), times, None)))
+    return pc.coalesce(to_seconds(v1), to_unix_seconds(pc.if_else(v1.is_null(), times, None)))

@@ -1,16 +1,18 @@
 """Telling files of tweets apart by their content, and walking through their records."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pipeline.sources.delimited import read_delimited
-from pipeline.sources.files import Stream
-from pipeline.sources.jsonlines import parse_object, read_json_objects
+from pipeline.sources.files import BLOCK_BYTES, Stream, open_members
+from pipeline.sources.json_documents import DOCUMENT, document_blocks
+from pipeline.sources.jsonlines import find_json, json_blocks, read_json_objects
 from pipeline.sources.reading import Reading
-from pipeline.sources.records import csv_layout, field_name, first_json_line
+from pipeline.sources.records import csv_layout, field_name
 from pipeline.sources.twitter_tweets import (
     CSV_REFERENCES,
     NOTHING_INCLUDED,
@@ -27,8 +29,7 @@ Found = Iterator[tuple[int | None, Tweet]]  # each with its line, where the file
 NOT_A_TWEET = "not a tweet"
 FORMATS = "API v1.1 or v2 JSON, twarc-csv, or a personal archive"
 
-ARCHIVE_PART = re.compile(rb"window\.(?:YTD\.(\w+)\.part\d+|\w+)\s*=")
-WHOLE_DOCUMENT = re.compile(rb"\[\s*[{\]]|\{\s*\n")  # an array, or an indented object
+ARCHIVE_PART = re.compile(rb"(?:\xef\xbb\xbf)?\s*window\.(?:YTD\.(\w+)\.part\d+|\w+)\s*=")
 CSV_HEADER = re.compile(rb'^[^{\n]*\bauthor[ _]id\b(?!"\s*:)', re.MULTILINE | re.IGNORECASE)
 CSV_NEEDS = ("id", "author_id", "created_at", "text")
 CSV_COLUMNS = {
@@ -48,41 +49,38 @@ class TweetFile:
         self.path, self.reading, self.parser = path, reading, TweetParser()
 
     def __iter__(self) -> Found:
-        archive: dict[str, list[Any]] = {}
-        unknown, known = [], False
+        unknown, known, is_archive = [], False, False
         with self.reading.open_members(self.path) as members:
             for name, stream in members:
-                start = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
-                if part := ARCHIVE_PART.match(start):
-                    section = (part[1] or b"").decode().removesuffix("s")  # tweets.js was once tweet.js
-                    entries = _document(stream, name) if section in ("tweet", "account") else []
-                    archive.setdefault(section, []).extend(entries)
+                if (section := _archive_section(stream)) is not None:
+                    is_archive = True
+                    if section == "tweet":
+                        yield from self._archive(stream)
                 elif name.startswith("assets/") or "/assets/" in name:
                     continue  # the archive's own viewer
-                elif found := self._records(start, stream, name):
+                elif found := self._records(stream, name):
                     known = True
                     yield from found
-                elif start:
+                elif stream.peek().strip():
                     unknown.append(name)
-        if archive.get("tweet"):
-            yield from self._archive(archive["tweet"], archive.get("account") or self._account_beside())
-        elif not (known or archive):
+        if not (known or is_archive):
             raise TgnError(f"{self.path} holds no tweets. Give {FORMATS}, as UTF-8 text.")
-        elif unknown and not archive:
+        if unknown and not is_archive:
             log.warning(
                 f"Skipped {len(unknown):,} files in {self.path} that hold no tweets, such as {unknown[0]}."
             )
 
-    def _records(self, start: bytes, stream: Stream, name: str) -> Found | None:
-        if WHOLE_DOCUMENT.match(start):
-            return (found for record in _document(stream, name) for found in self._json(None, record))
-        header, line = CSV_HEADER.search(start), first_json_line(start, name)
-        if header and not (line and line.start() < header.start()):
+    def _records(self, stream: Stream, name: str) -> Found | None:
+        header, first = CSV_HEADER.search(stream.peek()), find_json(stream)
+        if header and not (first and first.start() <= header.start()):
             return self._csv(stream, name)
-        if line:
-            records = read_json_objects(stream, self.reading)
-            return (found for number, record in records for found in self._json(number, record))
-        return None
+        if not first:
+            return None
+        has_lines = not DOCUMENT.match(stream.peek())
+        records = read_json_objects(json_blocks(stream), self.reading)
+        return (
+            found for line, record in records for found in self._json(line if has_lines else None, record)
+        )
 
     def _json(self, line: int | None, record: Record) -> Found:
         try:
@@ -111,26 +109,23 @@ class TweetFile:
             for row in rows.rename_columns([*wanted.values(), "line"]).to_pylist():
                 yield from self._parse(row.pop("line"), self.parser.from_csv, row)
 
-    def _archive(self, entries: list[Any], accounts: list[Any]) -> Found:
-        try:
-            owner = {
-                "id": accounts[0]["account"]["accountId"],
-                "username": accounts[0]["account"]["username"],
-            }
-        except MALFORMED:
-            raise TgnError(
-                f"{self.path} does not name its author. Put the archive's account.js beside it."
-            ) from None
-        for entry in entries:
-            yield from self._parse(
-                None, lambda entry: self.parser.from_v1(entry.get("tweet", entry), owner), entry
-            )
+    def _archive(self, stream: Stream) -> Found:
+        for _, entry in read_json_objects(document_blocks(stream, BLOCK_BYTES), self.reading):
+            yield from self._parse(None, self.parser.from_v1, entry.get("tweet", entry), self._owner)
 
-    def _account_beside(self) -> list[Any]:
-        if not (path := self.path.with_name("account.js")).is_file():
-            return []
-        with Reading().open(path) as stream:
-            return _document(stream, str(path))
+    @cached_property
+    def _owner(self) -> Record:
+        """From an archive's account.js, wherever that stands in the file, or else beside it."""
+        for path in filter(Path.is_file, (self.path, self.path.with_name("account.js"))):
+            with open_members(path) as members, suppress(*MALFORMED):
+                for _, stream in members:
+                    if _archive_section(stream) == "account":
+                        for _, entry in read_json_objects(document_blocks(stream, BLOCK_BYTES), Reading()):
+                            return {
+                                "id": entry["account"]["accountId"],
+                                "username": entry["account"]["username"],
+                            }
+        raise TgnError(f"{self.path} does not name its author. Put the archive's account.js beside it.")
 
     def _parse(self, line: int | None, parse: Callable[..., Tweet], *arguments: Any) -> Found:
         try:
@@ -146,13 +141,9 @@ def _is_tweet(item: Record) -> bool:
     return ("text" in item or "full_text" in item) and ("id" in item or "id_str" in item)
 
 
-def _document(stream: Stream, name: str) -> list[Any]:
-    """The records of a file that is one JSON value, perhaps assigned to a JavaScript name."""
-    content = stream.read().removeprefix(codecs.BOM_UTF8).strip()
-    if assignment := ARCHIVE_PART.match(content):
-        content = content[assignment.end() :].removesuffix(b";")
-    if (wrapped := parse_object(b'{"value": %s}' % content)) is None:
-        raise TgnError(
-            f"{name} is cut short or is not valid JSON. Copy it again, or put one record on each line."
-        )
-    return wrapped["value"] if isinstance(wrapped["value"], list) else [wrapped["value"]]
+def _archive_section(stream: Stream) -> str | None:
+    """What a part of a personal archive holds. This reads past the JavaScript that stands before its JSON."""
+    if not (part := ARCHIVE_PART.match(stream.peek())):
+        return None
+    stream.read(part.end())
+    return (part[1] or b"").decode().removesuffix("s")  # tweets.js was once tweet.js

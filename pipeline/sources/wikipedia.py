@@ -10,7 +10,7 @@ from types import MappingProxyType
 
 import pyarrow as pa
 
-from pipeline.parallel import cores, map_on_workers
+from pipeline.parallel import map_on_workers
 from pipeline.sources.added_text import fill_in
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.files import open_members
@@ -38,6 +38,7 @@ class Wikipedia(Source):
     """
 
     recipe = MappingProxyType({"top_destinations": 1_000, "min_source_degree": 5, "features": "empath"})
+    parses_in_python = True
 
     namespace: tuple[str, ...] = setting(
         ("0",), "Keep this namespace, by number or name (0 is articles), or `all`; may be repeated."
@@ -61,7 +62,7 @@ class Wikipedia(Source):
             return
         batches = _batches(self._edits(path, reading))
         first = map(fill_in, islice(batches, BATCHES_WITHOUT_WORKERS))
-        for edits in chain(first, map_on_workers(fill_in, batches, min(cores(), MAX_WORKERS))):
+        for edits in chain(first, map_on_workers(fill_in, batches, min(reading.workers, MAX_WORKERS))):
             columns = (pa.array(values, pa.string()) for values in zip(*edits, strict=True))
             key, editor, page, time, text = columns
             yield pa.table(

@@ -118,7 +118,6 @@ def test_saved_again(ingest, dump, expected, tmp_path, write):
     [
         (b"user_id,business_id,date\nu,b,44300.5\n", "spreadsheet's counts of days"),
         ("user_id,business_id,date\nu,b,2021-01-01\n".encode("utf-16"), "not UTF-8"),
-        (b'{"user_id":"u","business_id":"b","date":"2021-01-01"}\r' * 2, "carriage returns"),
     ],
 )
 def test_a_refusal_names_the_cause(tgn, tmp_path, content, cause):

@@ -78,7 +78,9 @@ def test_packed_files_are_read_and_cut_ones_refused(codec):
         ("1,2,10\n3,4,-1\n5,6,2\n", "Pass --time"),
         (with_times("01/02/2024", "03/02/2024"), "--date-order"),
         ("src,dst,t,f0\na,b,1,2\na,b,2,nan\n", "line 3: the feature 'f0' is not a finite"),
-        ("src;dst;t;f0\na;b;1;2,5\na;b;2;1.234\n", "line 3: the feature 'f0' is not a finite"),
+        ("src;dst;t;f0\na;b;1;2,5\na;b;2;1.25\n", "line 3: the feature 'f0' is not a finite"),
+        ("a b 2024-01-02 10:00\nb c 2024-01-02 11:00\n", "spaces both inside its times"),
+        (CLEAN + 'a,"b,5\nc,d,6\ne,"f,7\n', "line 4: a quotation mark"),
         ('{"u":1,"v":2,"t":1,"f0":1}\n{"u":1,"v":2,"t":2,"f0":NaN}', "line 2: the feature 'f0'"),
         ('{"u":1,"v":2,"t":1}\n{"u":1,"v":2,"t":2,"features":[1,2]}', "line 1: 'features' does not hold 2"),
         ('{"src":1,"dst":[2,3],"t":1}', "'dst' of input holds several values"),
@@ -99,11 +101,16 @@ def test_a_bad_row_is_named_by_its_line(caplog):
     assert "input line 4: 2 columns, not 4" in caplog.text
 
 
-@pytest.mark.parametrize("broken", ["a,b", "a,5", "a,b,", "a,b,5,6", "#a,5"])
+@pytest.mark.parametrize("broken", ["a,b", "a,5", "a,b,", "a,b,5,6", "#a,5", "a,b,n/a", "NA,NA,soon"])
 def test_a_broken_first_row_is_counted_without_a_header(caplog, broken):
     assert read(f"Messages\n{broken}\n" + CLEAN.partition("\n")[2]) == EXPECTED
     assert Manifest.read(Path("data")).stages["ingest"].dropped == {"unreadable": 1}
     assert "input line 2" in caplog.text
+
+
+def test_a_header_may_resemble_the_ids():
+    assert read("u,v,t\nu,v,1\nv,u,2\n") == [("u", "v", 1), ("v", "u", 2)]
+    assert read("p1,p2,sent\np7,p8,1\n", src="p1", dst="p2", time="sent") == [("p7", "p8", 1)]
 
 
 def test_first_rows_that_are_data_are_kept():
