@@ -1,4 +1,5 @@
 from pipeline.cli.stages import SourceCommands
+from pipeline.parallel import Executor
 from pipeline.stages.commands import build
 from pipeline.stages.featurize import feature_option_groups
 from pipeline.stages.filter import Filter
@@ -6,6 +7,6 @@ from pipeline.stages.ingest import Window
 
 command = SourceCommands(
     build,
-    [Window, Filter, *feature_option_groups()],
+    [Window, Filter, *feature_option_groups(), Executor],
     help="Run ingest, filter, featurize and describe in order. `tgn build SOURCE --help` lists the options.",
 )

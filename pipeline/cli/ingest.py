@@ -1,7 +1,10 @@
 from pipeline.cli.stages import SourceCommands
+from pipeline.parallel import Executor
 from pipeline.stages.commands import ingest
 from pipeline.stages.ingest import Window
 
 command = SourceCommands(
-    ingest, [Window], help="Read raw files into events. `tgn ingest SOURCE --help` lists the options."
+    ingest,
+    [Window, Executor],
+    help="Read raw files into events. `tgn ingest SOURCE --help` lists the options.",
 )

@@ -7,6 +7,7 @@ import click
 import pipeline
 from pipeline.cli.options import PATH, device_option, json_option, settings_options, show
 from pipeline.cli.studies import study_output, study_text
+from pipeline.parallel import Executor
 from pipeline.reports.sweep import sweep_tables
 from pipeline.studies.sweep_grid import AGGREGATOR, BATCH_SIZE, BATCH_SIZES, PRESET, SEEDS
 from tgn_core.config import AGGREGATORS, TrainConfig
@@ -59,7 +60,8 @@ def list_option(name: str, kind: click.ParamType, help: str) -> Any:
 @list_option("--aggregator", click.Choice(AGGREGATORS, False), f"Any of {', '.join(AGGREGATORS)}.")
 @list_option("--batch-size", click.INT, "Any sizes from 1 up.")
 @click.option("--seeds", default=SEEDS, show_default=True, help="How many seeds; they count from 0.")
-@click.option("--workers", default=1, show_default=True, help="Runs at once; they share torch's threads.")
+@click.option("--workers", type=int, help="Runs at once; they share torch's threads.  [default: 1]")
+@settings_options(Executor, omit=("workers",))
 @settings_options(PresetConfig, omit=("aggregator", "batch_size", "seed"))
 @device_option
 @json_option

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 from tgn_core.data.graph import Floats
 from tgn_core.settings import Settings
@@ -18,7 +18,7 @@ class Featurizer(Settings, ABC):
     """
 
     chunk_size: ClassVar[int] = 2_000  # texts for one call of `encode`
-    uses_all_cores: ClassVar[bool] = False  # if not, chunks are spread over worker processes
+    one_per_machine: ClassVar[bool] = False  # if so, only a cluster spreads its chunks, not local processes
     costly: ClassVar[bool] = False  # if so, rows are saved as they come and never computed twice
 
     @abstractmethod
@@ -32,3 +32,10 @@ class Featurizer(Settings, ABC):
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> Floats:
         """[texts, features], finite, in natural units. A text may be empty."""
+
+    def for_workers(self) -> Self:
+        """A copy with nothing loaded, which gives the same rows on another machine.
+
+        Its files are absolute `Path`s, and what this machine would choose is spelt out.
+        """
+        return replace(self)

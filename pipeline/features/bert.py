@@ -1,9 +1,10 @@
 """Sentence vectors from multilingual BERT, or from any other encoder that transformers loads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.features.base import Featurizer
 from pipeline.features.checkpoint import Checkpoint, find_checkpoint
@@ -21,7 +22,7 @@ class Bert(Featurizer):
     """The last layer of a transformer, pooled over a text's tokens."""
 
     chunk_size: ClassVar[int] = 512  # enough to batch with little padding, and little to lose to a kill
-    uses_all_cores: ClassVar[bool] = True
+    one_per_machine: ClassVar[bool] = True  # torch uses every core
     costly: ClassVar[bool] = True
 
     model: str = setting(MULTILINGUAL_BERT, "Encoder: a Hugging Face name or a folder.")
@@ -49,6 +50,13 @@ class Bert(Featurizer):
     def encode(self, texts: Sequence[str]) -> Floats:
         encoder = _load_encoder(self._checkpoint(), self._precision(), self.device)
         return encoder.encode(texts, self.pooling, self.max_tokens)
+
+    def for_workers(self) -> Self:
+        """Each worker still chooses its device."""
+        checkpoint = self._checkpoint()
+        model: Any = checkpoint.name if checkpoint.commit else Path(checkpoint.name).absolute()
+        revision = checkpoint.commit or self.revision
+        return replace(self, model=model, revision=revision, precision=self._precision())
 
     def _checkpoint(self) -> Checkpoint:
         return find_checkpoint(str(self.model), self.revision)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pipeline import parallel
 from pipeline.features.checkpoint import Checkpoint
 from tgn_core.data.graph import Floats
 from tgn_core.devices import choose_device
@@ -46,6 +47,8 @@ class Encoder:
     @torch.inference_mode()
     def encode(self, texts: Sequence[str], pooling: str, max_tokens: int) -> Floats:
         """[texts, width]. A text without any token gets zeros."""
+        if parallel.worker_threads:
+            torch.set_num_threads(parallel.worker_threads)
         vectors = torch.zeros(len(texts), self.width, device=self.device)
         limit = min(max_tokens, self.token_limit)
         tokens = (

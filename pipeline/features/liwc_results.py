@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class LiwcResults(UserLexiconFeaturizer):
     """Each text's row of a result table, from `WC` on."""
 
-    uses_all_cores: ClassVar[bool] = True  # so that one process holds the table
+    one_per_machine: ClassVar[bool] = True  # the table may be large
 
     def feature_names(self) -> list[str]:
         return self._table.names

@@ -46,6 +46,8 @@ class Source(Settings, ABC):
     """A kind of raw dump. A subclass's `setting` fields are its options, and its docstring is its help."""
 
     recipe: ClassVar[Mapping[str, Any]] = {}  # its usual `Plan.recipe`, which the help shows
+    parses_in_python: ClassVar[bool] = False  # if so, even plain files are worth a process each
+    independent_lines: ClassVar[bool] = False  # if so, `read` may be shown only a part of a JSON Lines file
 
     def files_in(self, folder: Path) -> list[Path]:
         """The files to read when the user names a folder."""
@@ -57,7 +59,10 @@ class Source(Settings, ABC):
 
     @abstractmethod
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
-        """Yield one file's events, and tell `reading` about every row that is left out."""
+        """Yield one file's events, and tell `reading` about every row that is left out.
+
+        Files may be read in different processes, so pass on what one knows only by `reading.set_aside`.
+        """
 
     def combine(self, db: Database) -> str:
         """The SQL query for a step over all files, such as a join.

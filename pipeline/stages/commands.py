@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.features import FEATURIZERS, featurizer_class
+from pipeline.parallel import Executor
 from pipeline.sources import source_class
 from pipeline.stages.describe import run_describe
 from pipeline.stages.featurize import Featurize, feature_option_groups
@@ -51,12 +52,14 @@ def build(
 
     `options` are those of the source and of the stages; the source's recipe gives the rest. `overwrite`
     allows replacing a dataset built from other files, and `synthetic` marks the data as invented.
+    `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
-    options = _given(options, source_class(source), Window, Filter, *feature_option_groups())
+    options = _given(options, source_class(source), Window, Filter, *feature_option_groups(), Executor)
     ingesting = _prepare_ingest(source, inputs, synthetic, options)
     recipe = ingesting.recipe
     filtering = Filter(**_pick(recipe | options, Filter))
     featurizing = _prepare_featurize(recipe, options)
+    featurizing.check_width(ingesting.plan.columns)
     with _open_output(ingesting, inputs, output) as workspace:
         # A dataset in use is replaced only by a whole one. A new one keeps each stage as it ends.
         replacing = "featurize" in workspace.manifest.stages
@@ -72,8 +75,12 @@ def build(
 def ingest(
     source: str, inputs: Inputs, output: StrPath | None = None, *, overwrite: bool = False, **options: Any
 ) -> Outcome:
-    """Read raw files into a dataset's events. `options` are `since`, `until` and the source's own."""
-    ingesting = _prepare_ingest(source, inputs, False, _given(options, source_class(source), Window))
+    """Read raw files into a dataset's events.
+
+    `options` are `since`, `until`, the source's own, and `workers` or `scheduler` as for `build`.
+    """
+    options = _given(options, source_class(source), Window, Executor)
+    ingesting = _prepare_ingest(source, inputs, False, options)
     with _open_output(ingesting, inputs, output) as workspace:
         ingesting.run(workspace, overwrite)
         return _outcome(workspace)
@@ -93,8 +100,9 @@ def featurize(dataset: StrPath, **options: Any) -> Outcome:
     """Compute a feature vector for each edge.
 
     Without `features`, the dataset keeps the featurizer that it last had, or else takes its recipe's.
+    `workers` and `scheduler` are as for `build`.
     """
-    options = _given(options, *feature_option_groups())
+    options = _given(options, *feature_option_groups(), Executor)
     with open_workspace(Path(dataset)) as workspace:
         defaults = workspace.manifest.recipe
         if "features" not in options and (last := workspace.manifest.stages.get("featurize")):
@@ -132,7 +140,8 @@ def _prepare_ingest(name: str, inputs: Inputs, synthetic: bool, options: Options
     source = kind(**_pick(options, kind))
     files = find_files(source, _paths(inputs))
     plan = source.plan(files)
-    return Ingest(name, source, files, plan, Window(**_pick({**plan.recipe, **options}, Window)), synthetic)
+    window = Window(**_pick({**plan.recipe, **options}, Window))
+    return Ingest(name, source, files, plan, window, synthetic, Executor(**_pick(options, Executor)))
 
 
 def _prepare_featurize(defaults: Options, options: Options) -> Featurize:
@@ -142,7 +151,8 @@ def _prepare_featurize(defaults: Options, options: Options) -> Featurize:
         if name == defaults["features"] and name in FEATURIZERS
         else {}
     )
-    return Featurize.of(inherited | _pick(options, *feature_option_groups()) | {"features": name})
+    chosen = inherited | _pick(options, *feature_option_groups()) | {"features": name}
+    return Featurize.of(chosen, Executor(**_pick(options, Executor)))
 
 
 def _open_output(

@@ -1,6 +1,6 @@
 """A feature vector for each edge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -10,17 +10,17 @@ import pyarrow.parquet as pq
 
 from pipeline.features import FEATURIZERS, featurizer_class
 from pipeline.features.base import Featurizer
-from pipeline.parallel import cores
+from pipeline.parallel import Executor
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.texts import encode_texts
 from pipeline.stages.workspace import Rows, Workspace
-from tgn_core.data.dataset import EDGES, EVENTS, FEATURES
+from tgn_core.data.dataset import EDGES, EVENTS, FEATURES, MAX_FEATURES
+from tgn_core.data.features import clear_feature_cache
 from tgn_core.data.graph import Floats, Ids
 from tgn_core.errors import TgnError
 from tgn_core.settings import Settings, flag, setting
 
 NUMBERS_AT_A_TIME = 2**21
-DEFAULT_WORKERS = 2  # with a third, a build may pass 2 GB
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,6 @@ class FeatureSettings(Settings):
         None,
         "How to make edge features: from the text, from the input's numeric columns, or not at all.",
         choices=[*FEATURIZERS, "columns", "none"],
-    )
-    workers: int | None = setting(
-        None,
-        f"Processes that featurize text; each takes up to 500 MB.  [default: {DEFAULT_WORKERS}]",
-        minimum=1,
     )
 
 
@@ -46,13 +41,13 @@ class Featurize:
     name: str
     featurizer: Featurizer | None  # None for `columns` and `none`
     identity: dict[str, Any]
-    workers: int
+    executor: Executor
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
+    def of(cls, options: Mapping[str, Any], executor: Executor) -> Self:
         """Check the options, and that the featurizer's lexicon or model is there."""
         own = {name: value for name, value in options.items() if name not in FeatureSettings.names()}
-        settings = FeatureSettings(options["features"], options.get("workers"))
+        settings = FeatureSettings(options["features"])
         name = str(settings.features)
         accepted = featurizer_class(name).names() if name in FEATURIZERS else []
         for option in own.keys() - accepted:
@@ -61,8 +56,22 @@ class Featurize:
                 f"{flag(option)} does not apply to --features {name}. It goes with --features {owners}."
             )
         featurizer = featurizer_class(name)(**own) if name in FEATURIZERS else None
-        workers = settings.workers or min(cores(), DEFAULT_WORKERS)
-        return cls(name, featurizer, featurizer.identity() if featurizer else {}, workers)
+        return cls(name, featurizer, featurizer.identity() if featurizer else {}, executor)
+
+    def check_width(self, columns: Sequence[str]) -> None:
+        """`columns` names the numbers that come with the events."""
+        if self.featurizer:
+            width, fix = len(self.featurizer.feature_names()), "Choose a smaller model or lexicon."
+        else:
+            width, fix = (
+                len(columns) * (self.name == "columns"),
+                "Keep fewer columns, or pass --features none.",
+            )
+        if width > MAX_FEATURES:
+            raise TgnError(
+                f"--features {self.name} gives {width:,} features an edge, and the limit is "
+                f"{MAX_FEATURES:,}. {fix}"
+            )
 
     def check_events(self, workspace: Workspace) -> None:
         if self.name == "columns" and not workspace.manifest.columns:
@@ -85,13 +94,15 @@ class Featurize:
         workspace.run("featurize", inputs, settings, [FEATURES], lambda: self._write(workspace))
 
     def _write(self, workspace: Workspace) -> Rows:
+        self.check_width(workspace.manifest.columns)
+        clear_feature_cache(workspace.folder)
         event_of_edge = pq.read_table(workspace.path(EDGES), columns=["event"])["event"].to_numpy()
         names: list[str] = []
         matrix: Floats = np.empty((1, 0), np.float32)
         row_of_edge = np.zeros_like(event_of_edge)
         if self.featurizer:
             names = self.featurizer.feature_names()
-            matrix, row_of_edge = encode_texts(workspace, self.featurizer, event_of_edge, self.workers)
+            matrix, row_of_edge = encode_texts(workspace, self.featurizer, event_of_edge, self.executor)
         elif self.name == "columns":
             names = workspace.manifest.columns
             matrix, row_of_edge = _stored_columns(workspace, event_of_edge)

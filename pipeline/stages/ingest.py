@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,20 +12,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.parallel import Executor
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.reading import Reading
 from pipeline.sources.times import format_time, parse_moment
 from pipeline.sql import database, stream
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.repeats import drop_repeats
+from pipeline.stages.shards import (
+    EVENT_ROWS,
+    OUTSIDE_WINDOW,
+    Emit,
+    find_shards,
+    read_shards,
+    with_ids,
+    without,
+)
 from pipeline.stages.workspace import Rows, Workspace
 from tgn_core.data.dataset import EVENTS
 from tgn_core.errors import TgnError
 from tgn_core.progress import progress
 from tgn_core.settings import Settings, flag, setting
 from tgn_core.storage import StrPath
-
-OUTSIDE_WINDOW = "outside the time window"
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,7 @@ class Ingest:
     plan: Plan
     window: Window
     synthetic: bool
+    executor: Executor
 
     def __post_init__(self) -> None:
         self.window.bounds(self.plan.clock)
@@ -111,71 +120,58 @@ class Ingest:
         workspace.run("ingest", inputs, settings, [EVENTS], lambda: self._write(workspace))
 
     def _write(self, workspace: Workspace) -> Rows:
-        reading = Reading()
-        span: list[float] = []
-        if self.plan.combine:
-            batches = self._combined(reading, span, workspace.scratch)
-        else:
-            batches = self._read(reading, span)
         # With the shape in the file, a change of shape alone makes the later stages stale.
         shape = {
             "shape": repr((self.plan.bipartite, self.plan.directed, self.plan.kinds, list(self.plan.columns)))
         }
         with TableWriter(workspace.new(EVENTS)) as writer:
-            for events in batches:
-                has_ids = pc.and_(*(pc.not_equal(events[side], "") for side in ("src", "dst")))
-                events = reading.keep_readable(events, has_ids, "no source or no destination")
-                writer.write(_numbered(_without(events, "line"), writer.rows).replace_schema_metadata(shape))
+
+            def write(events: pa.Table) -> None:
+                writer.write(_numbered(events, writer.rows).replace_schema_metadata(shape))
+
+            if self.plan.combine:
+                reading = self._read_and_combine(workspace, write)
+            else:
+                reading = self._read(workspace, lambda _, events: write(events))
         reading.check(writer.rows)
         if not writer.rows:
-            raise self._nothing_left(reading, span)
+            raise self._nothing_left(reading)
         repeats = drop_repeats(writer.path, self.plan.unique, workspace.scratch) if self.plan.unique else 0
         reading.drop("duplicate", repeats)
         return Rows(writer.rows - repeats, reading.dropped)
 
-    def _read(self, reading: Reading, span: list[float]) -> Iterator[pa.Table]:
-        """The events inside the window. `span` becomes the first and last time of all events."""
-        start, end = self.window.bounds(self.plan.clock)
-        size = sum(path.stat().st_size for path in self.files)
+    def _read(self, workspace: Workspace, emit: Emit) -> Reading:
+        shards = find_shards(self.source, self.plan, self.window.bounds(self.plan.clock), self.files)
+        size = sum(len(shard.part) for shard in shards)
         with progress("ingest", total=size, unit="B", unit_scale=True) as bar:
-            reading.advance, reading.window = bar.update, (start, end)
-            for path in self.files:
-                reading.file = str(path)
-                for events in self.source.read(path, reading):
-                    events = reading.keep_readable(events, pc.is_finite(events["t"]), "no readable time")
-                    if len(events):
-                        t = events["t"].to_numpy()
-                        span[:] = min([t.min(), *span]), max([t.max(), *span])
-                        yield reading.keep(events, pa.array((start <= t) & (t < end)), OUTSIDE_WINDOW)
-        reading.file = ""
+            return read_shards(shards, self.executor, workspace.folder, emit, bar.update)
 
-    def _combined(self, reading: Reading, span: list[float], scratch: Path) -> Iterator[pa.Table]:
+    def _read_and_combine(self, workspace: Workspace, write: Callable[[pa.Table], None]) -> Reading:
         writers: dict[str, TableWriter] = {}
         with ExitStack() as stack:
 
-            def writer(name: str) -> TableWriter:
+            def spill(name: str, rows: pa.Table) -> None:
                 if name not in writers:
-                    writers[name] = stack.enter_context(TableWriter(scratch / f"{name}.parquet", "none"))
-                return writers[name]
+                    path = workspace.scratch / f"{name}.parquet"
+                    writers[name] = stack.enter_context(TableWriter(path, "none"))
+                writers[name].write(_numbered(rows, writers[name].rows) if name == EVENT_ROWS else rows)
 
-            reading.set_aside = lambda name, rows: writer(name).write(rows)
-            spill = writer("events")
-            for events in self._read(reading, span):
-                spill.write(_numbered(_without(events, "line"), spill.rows))
-        if not spill.rows:
-            return
-        with database(scratch, **{name: each.path for name, each in writers.items()}) as db:
+            reading = self._read(workspace, spill)
+        if EVENT_ROWS not in writers or not writers[EVENT_ROWS].rows:
+            return reading
+        with database(workspace.scratch, **{name: each.path for name, each in writers.items()}) as db:
             for events in stream(db, self.source.combine(db), rows=2**14):
                 if "dropped" in events.column_names:
                     for reason in pc.value_counts(events["dropped"].drop_null()).to_pylist():
                         reading.drop(reason["values"], reason["counts"])
                     events = events.filter(events["dropped"].is_null())
-                yield _without(events, "event", "dropped")
+                write(with_ids(without(events, "event", "dropped"), reading))
+        return reading
 
-    def _nothing_left(self, reading: Reading, span: list[float]) -> TgnError:
+    def _nothing_left(self, reading: Reading) -> TgnError:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in reading.dropped.most_common() if count)
         if reading.dropped[OUTSIDE_WINDOW]:
-            first, last = (format_time(t, self.plan.clock) for t in span)
+            first, last = (format_time(t, self.plan.clock) for t in reading.span)
             return TgnError(
                 f"The window {self.window} leaves no events (dropped: {reasons}). The data runs from "
                 f"{first} to {last}; set --since and --until to fit it."
@@ -188,10 +184,6 @@ def _includes(inputs: dict[str, Any], earlier: dict[str, Any]) -> bool:
     """Whether each earlier file is still an input: in the same place, or unchanged after a move."""
     unchanged = [(Path(path).name, stat) for path, stat in inputs.items()]
     return all(path in inputs or (Path(path).name, stat) in unchanged for path, stat in earlier.items())
-
-
-def _without(events: pa.Table, *names: str) -> pa.Table:
-    return events.select([name for name in events.column_names if name not in names])
 
 
 def _numbered(events: pa.Table, first: int) -> pa.Table:

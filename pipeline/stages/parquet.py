@@ -4,16 +4,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 ROW_GROUP_BYTES = 2**23
+CELL_BYTES = 8
 
 
 class TableWriter:
-    """Takes its columns from the first table, and gathers small tables into row groups of a useful size.
+    """Takes its columns from the first table. The file depends on the rows alone, not on how they were cut.
 
-    A thread compresses and writes one group while the caller makes the next.
+    A thread compresses and writes one row group while the caller makes the next.
     """
 
     def __init__(self, path: Path, compression: str = "snappy") -> None:
@@ -35,17 +38,23 @@ class TableWriter:
                 write_statistics=False,
             )
         schema = self._writer.schema
-        self._held.append(rows if rows.schema == schema else rows.select(schema.names).cast(schema))
-        self._held_bytes += rows.get_total_buffer_size()
+        rows = rows if rows.schema == schema else rows.select(schema.names).cast(schema)
         self.rows += len(rows)
-        if self._held_bytes >= ROW_GROUP_BYTES:
+        ends = self._held_bytes + np.cumsum(_row_sizes(rows))
+        while (last := int(np.searchsorted(ends, ROW_GROUP_BYTES))) < len(rows):
+            self._held.append(rows[: last + 1])
             self._flush()
+            rows, ends = rows[last + 1 :], ends[last + 1 :] - ends[last]
+        if len(rows):
+            self._held.append(rows)
+            self._held_bytes = int(ends[-1])
 
     def _flush(self) -> None:
         self._wait()
-        if self._writer and self._held:
-            held, self._held, self._held_bytes = self._held, [], 0
-            self._writing = self._thread.submit(self._writer.write_table, pa.concat_tables(held))
+        if (writer := self._writer) and self._held:
+            group, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
+            # In one piece, since the writer would end its pages by the pieces.
+            self._writing = self._thread.submit(lambda: writer.write_table(group.combine_chunks()))
 
     def _wait(self) -> None:
         if self._writing:
@@ -59,3 +68,14 @@ class TableWriter:
             with self._writer, self._thread:
                 self._flush()
                 self._wait()
+
+
+def _row_sizes(rows: pa.Table) -> np.ndarray:
+    """Roughly the bytes in each row."""
+    sizes = np.full(len(rows), CELL_BYTES * rows.num_columns)
+    for column in rows.columns:
+        if column.type in (pa.string(), pa.large_string()):
+            sizes += pc.binary_length(column).fill_null(0).to_numpy()
+        elif pa.types.is_fixed_size_list(column.type):
+            sizes += column.type.list_size * column.type.value_type.byte_width
+    return sizes

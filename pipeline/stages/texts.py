@@ -4,8 +4,8 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,21 +14,21 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.features.base import Featurizer
-from pipeline.parallel import map_on_workers
+from pipeline.parallel import Executor
 from pipeline.sql import Database, database, stream
 from pipeline.stages.workspace import Workspace
 from tgn_core.data.dataset import EDGES, EVENTS
+from tgn_core.data.features import CACHE
 from tgn_core.data.graph import Floats, Ids, Mask
 from tgn_core.errors import TgnError
 from tgn_core.progress import log, progress
 
-CACHE = "cache"
 CHARACTERS_PER_WORKER = 5_000_000  # fewer are done before a process has started
 TEXT = "coalesce(text, '')"
 
 
 def encode_texts(
-    workspace: Workspace, featurizer: Featurizer, event_of_edge: Ids, workers: int
+    workspace: Workspace, featurizer: Featurizer, event_of_edge: Ids, executor: Executor
 ) -> tuple[Floats, Ids]:
     """A row for each distinct text, and the row of each edge."""
     with database(workspace.scratch, events=workspace.path(EVENTS), edges=workspace.path(EDGES)) as db:
@@ -40,18 +40,12 @@ def encode_texts(
             missing = cache.fill(matrix, texts.digests) if cache else np.ones(len(matrix), bool)
             log.info(f"{len(event_of_edge):,} edges, {len(matrix):,} texts, {missing.sum():,} to encode")
             characters = int(texts.lengths[missing].sum())
-            workers = (
-                1 if featurizer.uses_all_cores else min(workers, characters // CHARACTERS_PER_WORKER + 1)
-            )
             chunks = _chunks(db, texts.events[missing], featurizer)
-            with progress("featurize", total=characters, unit=" characters", unit_scale=True) as bar:
-                # A worker gets a fresh copy, which pickles without what this one has loaded.
-                encode = (
-                    partial(_encode, featurizer)
-                    if workers == 1
-                    else partial(_encode_in_worker, replace(featurizer))
-                )
-                for events, values in map_on_workers(encode, chunks, workers):
+            with (
+                progress("featurize", total=characters, unit=" characters", unit_scale=True) as bar,
+                _encoded(chunks, characters, featurizer, executor) as results,
+            ):
+                for events, values in results:
                     rows = np.searchsorted(texts.events, events)
                     matrix[rows] = values
                     if cache:
@@ -106,6 +100,21 @@ def _chunks(db: Database, events: Ids, featurizer: Featurizer) -> Iterator[pa.Ta
     return stream(db, query, featurizer.chunk_size)
 
 
+def _encoded(
+    chunks: Iterator[pa.Table], characters: int, featurizer: Featurizer, executor: Executor
+) -> AbstractContextManager[Iterator[tuple[Ids, Floats]]]:
+    useful = 1 if featurizer.one_per_machine else characters // CHARACTERS_PER_WORKER + 1
+    if not characters or (not executor.scheduler and executor.processes(useful) == 1):
+        return nullcontext(map(partial(_encode, featurizer), chunks))
+    copy = featurizer.for_workers()
+    files = [value for value in vars(copy).values() if isinstance(value, Path)]
+    return executor.map(partial(_encode_in_worker, copy, _identity(featurizer)), chunks, useful, reads=files)
+
+
+def _identity(featurizer: Featurizer) -> str:
+    return json.dumps(featurizer.identity(), sort_keys=True, default=str)
+
+
 def _encode(featurizer: Featurizer, chunk: pa.Table) -> tuple[Ids, Floats]:
     texts = chunk["text"].to_pylist()
     values = np.asarray(featurizer.encode(texts), np.float32)
@@ -118,13 +127,18 @@ def _encode(featurizer: Featurizer, chunk: pa.Table) -> tuple[Ids, Floats]:
     return chunk["event"].to_numpy(), values
 
 
-def _encode_in_worker(featurizer: Featurizer, chunk: pa.Table) -> tuple[Ids, Floats]:
-    return _encode(_first_copy(featurizer), chunk)
+def _encode_in_worker(featurizer: Featurizer, identity: str, chunk: pa.Table) -> tuple[Ids, Floats]:
+    return _encode(_first_copy(featurizer, identity), chunk)
 
 
 @lru_cache(maxsize=1)
-def _first_copy(featurizer: Featurizer) -> Featurizer:
+def _first_copy(featurizer: Featurizer, identity: str) -> Featurizer:
     """Each chunk brings its own copy of the featurizer, and only the first has loaded its lexicon."""
+    if _identity(featurizer) != identity:
+        raise TgnError(
+            f"A worker has another lexicon or model ({_identity(featurizer)}) than this machine "
+            f"({identity}). Install the same versions everywhere."
+        )
     return featurizer
 
 
@@ -150,7 +164,7 @@ class RowCache:
 
 @contextmanager
 def open_cache(dataset: Path, featurizer: Featurizer) -> Iterator[RowCache]:
-    identity = json.dumps(featurizer.identity(), sort_keys=True, default=str).encode()
+    identity = _identity(featurizer).encode()
     path = (
         dataset
         / CACHE

@@ -13,6 +13,7 @@ import pytest
 
 import pipeline
 from pipeline.features.base import Featurizer
+from pipeline.parallel import Executor
 from pipeline.stages import texts
 from pipeline.stages.featurize import Featurize
 from pipeline.stages.power_law import fit_power_law
@@ -132,8 +133,8 @@ def test_features_load_in_bounded_memory_from_one_row_group():
     lists = pa.FixedSizeListArray.from_arrays(matrix.ravel(), 128)
     pq.write_table(pa.table({"features": lists}), "wide.parquet", use_dictionary=False, compression="none")
     script = (
-        "import pyarrow, tgn_core.data.dataset as dataset;"
-        "total = dataset.read_features('wide.parquet', 100_000, 128).sum(dtype=float);"
+        "import pyarrow, pathlib, tgn_core.data.features as features;"
+        "total = features.load_features(pathlib.Path('wide.parquet'), '', (100_000, 128)).sum(dtype=float);"
         "print(total, pyarrow.default_memory_pool().max_memory())"
     )
     total, peak = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
@@ -142,9 +143,18 @@ def test_features_load_in_bounded_memory_from_one_row_group():
 
 
 def test_memory_does_not_grow_with_the_cores_by_default(monkeypatch):
-    monkeypatch.setattr("pipeline.stages.featurize.cores", lambda: 64)
-    assert Featurize.of({"features": "none"}).workers == 2
-    assert Featurize.of({"features": "none", "workers": 16}).workers == 16
+    monkeypatch.setattr("pipeline.parallel.cores", lambda: 64)
+    assert (Executor().processes(99), Executor(workers=16).processes(99)) == (2, 16)
+
+
+def test_too_many_features_are_refused_before_any_work(tgn, monkeypatch):
+    monkeypatch.setattr("pipeline.stages.featurize.MAX_FEATURES", 1)
+    Path("wide.csv").write_text("src,dst,time,f0,f1,text\na,b,1,2,3,good\n")
+    assert "gives 2 features an edge, and the limit is 1" in tgn("build", "table", "wide.csv", fails=True)
+    assert "the limit is 1" in tgn("build", "table", "wide.csv", "--features", "empath", fails=True)
+    assert not Path("processed").exists()
+    tgn("build", "table", "wide.csv", "--features", "none")
+    assert "the limit is 1" in tgn("featurize", "processed/wide", "--features", "columns", fails=True)
 
 
 def test_a_failed_replacement_loses_nothing(tgn):
@@ -196,7 +206,7 @@ def test_a_costly_featurizer_resumes_and_encodes_each_text_once():
 
     def run():
         with open_workspace(Path("data")) as workspace:
-            Featurize("length", Length(), {}, 1).run(workspace)
+            Featurize("length", Length(), {}, Executor()).run(workspace)
 
     rows = sorted(write_events(), key=lambda row: row[2])
     pipeline.filter_events(pipeline.ingest("table", "events.csv", "data"))

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -44,6 +44,9 @@ class UserLexiconFeaturizer(LexiconFeaturizer):
         None,
         "Your SEANCE folder (seance), LIWC .dic or .dicx file (liwc), or LIWC's CSV file (liwc-results).",
     )
+
+    def for_workers(self) -> Self:
+        return replace(self, lexicon=self.lexicon and Path(self.lexicon).expanduser().absolute())
 
     def lexicon_path(self, what: str, instead: str) -> Path:
         if self.lexicon is None:
