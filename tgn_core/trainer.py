@@ -133,7 +133,7 @@ class Trainer:
     def load_state(self, state: dict[str, dict[str, Tensor]]) -> None:
         self.model.load_state_dict(state["model"])
         self.result.load_state_dict(state["result"])
-        # A weight that has never had a gradient has no moments.
+        # A stored run may lack the moments of a weight that had no gradient yet.
         moments = {i: state[f"optimizer.{i}"] for i in range(len(self.weights)) if f"optimizer.{i}" in state}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
 

@@ -43,8 +43,6 @@ def trainer_of(device, cuda_graphs, streamed, monkeypatch):
 def history_of(trainer):
     """The losses of two epochs, and after each the scores and embeddings of all events."""
     graph, found = trainer.graph, []
-    # With its usual 1e-8, Adam makes whole steps of gradients that are only rounding.
-    trainer.optimizer.param_groups[0]["eps"] = 1e-4
     for epoch in 1, 2:
         found.append(trainer.train_epoch(epoch)["loss"])
         trainer.replay.rewind()

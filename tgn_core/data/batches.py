@@ -89,12 +89,13 @@ class Batcher:
         self.commits = commit_points(self.history, config.batch_size)
 
     def capacity(self, events: int) -> int:
+        """Never 0, so that every weight has a gradient in every step, whatever the padding."""
         usual = min(self.config.batch_size, len(self.history.t))
-        return 1 << max(events - 1, usual).bit_length() if self.fixed_shapes else events
+        return 1 << max(events - 1, usual).bit_length() if self.fixed_shapes else max(events, 1)
 
     def _room(self, distinct: int, at_most: int) -> int:
         """How many rows to give to distinct things. oneDNN compiles a kernel for each shape that it meets."""
-        return at_most if self.fixed_shapes else min(at_most, -(-distinct // 32) * 32)
+        return at_most if self.fixed_shapes else min(at_most, -(-max(distinct, 1) // 32) * 32)
 
     def steps(self) -> Iterator[tuple[slice, slice]]:
         """For each step, the events that it commits to memory and then the events that it scores."""

@@ -54,7 +54,7 @@ class TGN(nn.Module):
         """
         assert memory.last_message is not None
         message = memory.last_message.index_select(0, nodes)
-        if aggregate.requires_grad and len(receivers):
+        if aggregate.requires_grad:
             place = torch.searchsorted(receivers, nodes).clamp(max=len(receivers) - 1)
             message = torch.where(
                 (receivers[place] == nodes)[:, None], aggregate.index_select(0, place), message
