@@ -38,10 +38,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f"{PARTIAL}{os.urandom(4).hex()}-{path.name}")
     try:
         yield temporary
-        if not temporary.exists():  # another writer took it for a leftover
-            raise BusyError.at(path)
-        _sync(temporary)
-        temporary.replace(path)
+        try:
+            _sync(temporary)
+            temporary.replace(path)
+        except FileNotFoundError:  # a later writer took it for a leftover
+            raise BusyError.at(path) from None
         _sync(path.parent)
     finally:
         temporary.unlink(missing_ok=True)

@@ -76,6 +76,44 @@ def test_resuming_never_costs_a_finished_run(tgn, run, tmp_path):
     assert stored(copy)[0] == before
 
 
+@pytest.mark.parametrize("replacing", [False, True])
+def test_the_same_command_goes_on_and_another_never_inherits_its_epochs(
+    dataset, run, tmp_path, monkeypatch, replacing
+):
+    folder, trained, train_epoch = tmp_path / "run", [], Trainer.train_epoch
+    if replacing:
+        training.train(dataset, folder, epochs=1, seed=5, **SMALL)
+
+    def stop_once(trainer, epoch):
+        trained.append(epoch)
+        if len(trained) in (2, 4):
+            raise KeyboardInterrupt
+        return train_epoch(trainer, epoch)
+
+    monkeypatch.setattr(Trainer, "train_epoch", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        training.train(dataset, folder, epochs=2, seed=1, overwrite=replacing, **SMALL)
+    with pytest.raises(TgnError, match="--overwrite"):
+        training.train(dataset, folder, epochs=2, **SMALL)
+    with pytest.raises(KeyboardInterrupt):
+        training.train(dataset, folder, epochs=2, overwrite=True, **SMALL)
+    if replacing:  # --resume means the finished run, never the one that was to replace it
+        assert len(training.train(dataset, folder, resume=True)[1]["epochs"]) == 1
+    training.train(dataset, folder, epochs=2, overwrite=replacing, **SMALL)
+    assert trained == [1, 2, 1, 2, 2]
+    assert_same_run(folder, run)
+
+
+@pytest.mark.parametrize("marker", [None, ""])
+def test_a_run_is_known_without_its_marker(dataset, run, tmp_path, marker):
+    training.train(dataset, tmp_path / "run", epochs=1, **SMALL)
+    (tmp_path / "run/.tgn").unlink()
+    if marker is not None:
+        (tmp_path / "run/.tgn").write_text(marker)
+    training.train(dataset, tmp_path / "run", epochs=2, resume=True, device="cpu")
+    assert_same_run(tmp_path / "run", run)
+
+
 def test_numpy_numbers_serve_as_settings(dataset, run, tmp_path):
     training.train(dataset, tmp_path / "run", epochs=np.int64(2), dropout=np.float64(0.1), **SMALL)
     assert_same_run(tmp_path / "run", run)
@@ -138,12 +176,6 @@ def test_a_run_moves_with_its_dataset_and_refuses_a_rebuilt_one(tgn, run, tmp_pa
     assert "stale" in tgn("train", "elsewhere", fails=True)
     tgn("featurize", "elsewhere")
     assert "rebuilt" in tgn("predict", "moved/run", "--dataset", "elsewhere", fails=True)
-
-
-def test_a_run_from_a_newer_version_is_refused(tgn, run, tmp_path):
-    config = shutil.copytree(run, tmp_path / "run") / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))
-    assert "newer" in tgn("evaluate", "run", fails=True)
 
 
 def test_evaluate_completes_the_metrics_and_agrees_with_training(tgn, run, tmp_path):

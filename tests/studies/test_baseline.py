@@ -20,7 +20,7 @@ def run(tmp_path, monkeypatch):
     """The metrics of a graph, without the time that drawing takes."""
     monkeypatch.setattr("pipeline.studies.baseline.report_baseline", lambda *_: None)
     return lambda graph, **settings: pipeline.baseline(
-        write_dataset(tmp_path / "data", graph), tmp_path / "out", **settings
+        write_dataset(tmp_path / "data", graph), tmp_path / "out", overwrite=True, **settings
     )
 
 
