@@ -16,6 +16,7 @@ from tgn_core.progress import log
 
 DAMPING = 0.85
 PAGERANK_TOLERANCE = 1e-7  # on the sum of all changes
+COMPILED_LOUVAIN_FROM = 20_000  # links. It is 20 times as fast, but networkx does fewer before it has loaded.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,20 @@ class Network:
         links = distinct(ends.min(axis=0) * len(nodes) + ends.max(axis=0))
         network = cls(links, graph.keys[nodes], sources, np.zeros_like(nodes))
         log.info(f"Finding communities among {len(nodes):,} nodes and {len(links):,} links")
-        groups = nx.community.louvain_communities(network.to_networkx(), seed=seed)
-        for number, group in enumerate(sorted(groups, key=len, reverse=True)):
-            network.community[list(group)] = number
+        network._find_communities(seed)
         return network, nodes
+
+    def _find_communities(self, seed: int) -> None:
+        if len(self.links) < COMPILED_LOUVAIN_FROM:
+            groups = nx.community.louvain_communities(self.to_networkx(), seed=seed)
+            for number, group in enumerate(sorted(groups, key=len, reverse=True)):
+                self.community[list(group)] = number
+        else:
+            from sknetwork.clustering import Louvain
+
+            tolerances = {"tol_optimization": 1e-6, "tol_aggregation": 1e-6}
+            louvain = Louvain(shuffle_nodes=True, random_state=seed, return_probs=False, **tolerances)
+            self.community[:] = louvain.fit_predict(sparse.csr_matrix(self.adjacency))
 
     def to_networkx(self) -> nx.Graph:
         graph = nx.empty_graph(self.size)

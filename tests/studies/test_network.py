@@ -107,3 +107,13 @@ def test_a_sample_stands_for_all_pairs_and_holds_the_best(kind, name):
         return np.sort(scorer(network, *network.ends(codes[~network.is_link(codes)])))[-30:]
 
     assert best(codes) == pytest.approx(best(network.codes(*all_pairs(network))))
+
+
+@each_kind
+def test_the_louvain_of_large_networks_is_as_good_and_as_repeatable(kind, monkeypatch):
+    expected = network_of(kind, nodes=400, events=3_000)
+    monkeypatch.setattr("pipeline.studies.network.COMPILED_LOUVAIN_FROM", 0)
+    found, again = (network_of(kind, nodes=400, events=3_000) for _ in range(2))
+    assert found.modularity == pytest.approx(expected.modularity, abs=0.01)
+    assert (np.diff(np.bincount(found.community)) <= 0).all()
+    np.testing.assert_array_equal(found.community, again.community)
