@@ -33,6 +33,17 @@ def tgn(tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A folder with a two-layer BERT of random weights, which knows `WORDS` and can spell the rest."""
+    from tests.twitter.encoders import write_random_bert
+    from tests.twitter.fake_x import WORDS
+
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    folder = tmp_path_factory.mktemp("encoder")
+    return write_random_bert(folder, WORDS, max_position_embeddings=64, initializer_range=0.3, **sizes)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch
