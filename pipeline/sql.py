@@ -1,4 +1,8 @@
-"""DuckDB, for the joins and sorts that may outgrow memory."""
+"""DuckDB, for the joins and sorts that may outgrow memory.
+
+Each large join, sort or grouping spills to disk, but several in one statement can together pass the limit.
+So a query over a whole dump is written as steps, each into a table.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +37,11 @@ def database(scratch: Path, **views: Path) -> Iterator[Database]:
             yield db
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).splitlines()[0]
-            raise TgnError(f"Could not sort the events ({cause}). Free disk space and run again.") from error
+            is_disk = isinstance(error, duckdb.IOException) or "max_temp_directory_size" in str(error)
+            fix = (
+                "Free disk space and run again." if is_disk else "Narrow the window with --since and --until."
+            )
+            raise TgnError(f"Could not sort the events ({cause}). {fix}") from error
 
 
 def stream(db: Database, query: str, rows: int = 2**16) -> Iterator[pa.Table]:

@@ -71,6 +71,7 @@ class Source(Settings, ABC):
         still be null), and a view for each name given to `Reading.set_aside`. The query gives the
         final events, in a reproducible order. It leaves a row out by giving the reason in a text
         column `dropped`, which is null for the others. Put the user's values in a table or a variable
-        with `db.execute(..., parameters)`, never into the query.
+        with `db.execute(..., parameters)`, never into the query. Give each large join or sort a
+        statement of its own (see `pipeline.sql`).
         """
         raise NotImplementedError

@@ -24,16 +24,19 @@ POST |= dict.fromkeys(("body", "title", "selftext"), TEXT)
 DELETED = "[deleted]"
 NO_TEXT = (DELETED, "[removed]", "")
 
+PARENTS = f"""
+CREATE TABLE posts AS
+SELECT id AS dst, coalesce(min(nullif(author, '{DELETED}')), '{DELETED}') AS author FROM authors GROUP BY id;
+CREATE TABLE parents AS SELECT event, author FROM events LEFT JOIN posts USING (dst);
+DROP TABLE posts
+"""
+# Joined by position, so that the texts stream past and are never sorted.
 TO_PARENT_AUTHORS = f"""
 SELECT src, author AS dst, t, text, post_id, CASE
     WHEN author IS NULL THEN 'parent not in the files'
     WHEN author = '{DELETED}' THEN 'deleted parent author'
 END AS dropped
-FROM events LEFT JOIN (
-    SELECT id AS dst, coalesce(min(nullif(author, '{DELETED}')), '{DELETED}') AS author
-    FROM authors GROUP BY id
-) USING (dst)
-ORDER BY event
+FROM events POSITIONAL JOIN (SELECT author FROM parents ORDER BY event)
 """
 
 
@@ -99,6 +102,7 @@ class Reddit(Source):
         )
 
     def combine(self, db: Database) -> str:
+        db.execute(PARENTS)
         return TO_PARENT_AUTHORS
 
 

@@ -31,42 +31,49 @@ TWEETS = pa.schema(
 HANDLES = pa.schema({"handle": pa.string(), "id": pa.string()})
 
 # A target's rank is its place in [retweet, reply, quote, first mention, second mention, ...].
-EDGES = """
-WITH accounts AS (  -- a handle that has changed hands identifies nobody
-    SELECT handle, min(id) AS id FROM handles GROUP BY handle HAVING min(id) = max(id)
-), named AS (
+CHOICES = """
+-- a handle that has changed hands identifies nobody
+CREATE TABLE accounts AS SELECT handle, min(id) AS id FROM handles GROUP BY handle HAVING min(id) = max(id);
+
+CREATE TABLE targets AS
+SELECT event, rank, getvariable('kinds')[least(rank, 4)] AS kind, coalesce(id, name) AS dst
+FROM (
     SELECT event, unnest(names) AS name, generate_subscripts(names, 1) AS rank
     FROM (SELECT event, [retweet, reply, quote] || mentions AS names FROM events)
-), targets AS MATERIALIZED (
-    SELECT event, rank, getvariable('kinds')[least(rank, 4)] AS kind, coalesce(id, name) AS dst
-    FROM named LEFT JOIN accounts ON name = handle
-    WHERE name IS NOT NULL AND NOT starts_with(coalesce(id, name), '@')
-), copies AS MATERIALIZED (
-    SELECT event, best, row_number() OVER (
-        PARTITION BY tweet_id
-        ORDER BY best NULLS LAST, length(text) DESC, known DESC,
-            text, src, t, retweet, reply, quote, mentions  -- so that the order of the input never decides
-    ) > 1 AS duplicate
-    FROM events LEFT JOIN (
-        SELECT event, least(min(rank), 4) AS best, count(*) AS known FROM targets GROUP BY event
-    ) USING (event)
-), edges AS (
-    SELECT event, rank, kind, dst FROM targets JOIN copies USING (event)
-    WHERE NOT duplicate AND list_contains(getvariable('wanted_kinds'), kind)
-    QUALIFY rank = min(rank) OVER (PARTITION BY event) OR (getvariable('all_mentions') AND kind = 'mention')
-), distinct_edges AS (  -- a reply also mentions its target
-    SELECT event, dst, min(rank) AS rank, arg_min(kind, rank) AS kind FROM edges GROUP BY event, dst
-)
-SELECT src, edge.dst, t, text, kind, tweet_id, CASE
+) LEFT JOIN accounts ON name = handle
+WHERE name IS NOT NULL AND NOT starts_with(coalesce(id, name), '@');
+
+CREATE TABLE counts AS
+SELECT event, least(min(rank), 4) AS best, count(*) AS known FROM targets GROUP BY event;
+CREATE TABLE repeated AS SELECT tweet_id FROM events GROUP BY tweet_id HAVING count(*) > 1;
+CREATE TABLE copies AS FROM events SEMI JOIN repeated USING (tweet_id);
+CREATE OR REPLACE TABLE copies AS FROM copies LEFT JOIN counts USING (event);
+CREATE OR REPLACE TABLE copies AS SELECT event, true AS duplicate FROM copies QUALIFY row_number() OVER (
+    PARTITION BY tweet_id
+    ORDER BY best NULLS LAST, length(text) DESC, known DESC,
+        text, src, t, retweet, reply, quote, mentions  -- so that the order of the input never decides
+) > 1;
+
+CREATE OR REPLACE TABLE targets AS FROM targets ANTI JOIN copies USING (event)
+WHERE list_contains(getvariable('wanted_kinds'), kind);
+CREATE OR REPLACE TABLE targets AS FROM targets
+QUALIFY rank = min(rank) OVER (PARTITION BY event) OR (getvariable('all_mentions') AND kind = 'mention');
+-- a reply also mentions its target
+CREATE OR REPLACE TABLE targets AS
+SELECT event, dst, min(rank) AS rank, arg_min(kind, rank) AS kind FROM targets GROUP BY event, dst;
+
+CREATE TABLE fates AS SELECT event, best, duplicate FROM counts FULL JOIN copies USING (event);
+CREATE OR REPLACE TABLE fates AS FROM fates LEFT JOIN targets USING (event);
+CREATE TABLE edges AS SELECT src, fates.dst, t, text, kind, tweet_id, rank, CASE
     WHEN duplicate THEN 'duplicate'
-    WHEN edge.dst IS NOT NULL THEN NULL
+    WHEN fates.dst IS NOT NULL THEN NULL
     WHEN best IS NOT NULL THEN 'other kind'
     WHEN coalesce(retweet, reply, quote, mentions[1]) IS NOT NULL THEN 'target without an id'
     ELSE 'no target'
 END AS dropped
-FROM events JOIN copies USING (event) LEFT JOIN distinct_edges AS edge USING (event)
-ORDER BY t, length(tweet_id), tweet_id, rank
+FROM events LEFT JOIN fates USING (event)
 """
+EDGES = "SELECT * EXCLUDE rank FROM edges ORDER BY t, length(tweet_id), tweet_id, rank, dropped"
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,7 @@ class Twitter(Source):
             ("all_mentions", self.all_mentions),
         ):
             db.execute(f"SET VARIABLE {name} = ?", [value])
+        db.execute(CHOICES)
         return EDGES
 
 

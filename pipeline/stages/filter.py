@@ -11,6 +11,8 @@ from tgn_core.settings import Settings, flag, setting
 
 Dropped = dict[str, int]
 
+FEW_NODES = 10**6
+
 # Every filter is about nodes, so it can work on this table, which is never longer than the events.
 PAIRS = "CREATE TABLE pairs AS SELECT src, dst, count(*) AS n FROM events GROUP BY ALL"
 
@@ -103,15 +105,22 @@ def _write_graph(db: Database, workspace: Workspace) -> int:
         FROM ({degrees_query(bipartite)})""",
         [kinds],
     )
-    others = [
-        name for name in db.table("events").columns if name not in ("src", "dst", "t", "text", "features")
-    ]
-    edges = f"""
-        SELECT s.id AS src, d.id AS dst, t, {", ".join(f'e."{name}"' for name in others)}
-        FROM events e
-        JOIN (FROM nodes WHERE side = 0 AND key IN (SELECT src FROM pairs)) s ON e.src = s.key
-        JOIN (FROM nodes WHERE side = {int(bipartite)} AND key IN (SELECT dst FROM pairs)) d ON e.dst = d.key
-        ORDER BY t, event"""
+    left_out = ("src", "dst", "t", "text", "features")
+    others = [f'"{name}"' for name in db.table("events").columns if name not in left_out]
+    # Joins with few nodes fit in memory together, and then their results need not be stored.
+    step = "TABLE" if one_row(db, "SELECT count(*) FROM nodes")[0] > FEW_NODES else "VIEW"
+    db.execute(f"CREATE VIEW keyed AS SELECT src, dst, t, {', '.join(others)} FROM events")
+    for end, side, before, after in (
+        ("src", 0, "keyed", "halfway"),
+        ("dst", int(bipartite), "halfway", "numbered"),
+    ):
+        db.execute(
+            f"""CREATE TABLE {end}_ids AS
+            SELECT id, key FROM nodes WHERE side = {side} AND key IN (SELECT {end} FROM pairs);
+            CREATE {step} {after} AS
+            SELECT e.* REPLACE (n.id AS {end}) FROM {before} e JOIN {end}_ids n ON e.{end} = n.key"""
+        )
+    edges = "FROM numbered ORDER BY t, event"
     for name, query in ((NODES, "SELECT id, key, kind FROM nodes ORDER BY id"), (EDGES, edges)):
         with TableWriter(workspace.new(name)) as writer:
             for rows in stream(db, query):
