@@ -58,7 +58,8 @@ def train(
         raise TgnError("--resume needs the run's folder as -o, and does not go with --overwrite.")
     with ExitStack() as held:
         if folder:
-            held.enter_context(claim_folder(folder, KIND, recognised=bool(RunConfig.find(folder))))
+            is_run = RunConfig.find(folder) is not None and (folder / CHECKPOINT).is_file()
+            held.enter_context(claim_folder(folder, KIND, recognised=is_run))
             if (folder / MODEL).is_file() and not (resume or overwrite):
                 raise TgnError(
                     f"{folder} already holds a run. Pass --resume to go on with it, or --overwrite."

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from pipeline.cli.endings import explain, stop_on_interrupt
+from pipeline.cli.endings import drop_unwritable_output, explain, stop_on_interrupt
 
 # The summaries stand here so that `tgn --help` imports none of the modules.
 COMMANDS = {
@@ -54,7 +54,7 @@ class Commands(click.Group):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The program's entry point. Code that runs a command through `main.main` keeps its own signals."""
-        with stop_on_interrupt():
+        with stop_on_interrupt(), drop_unwritable_output():
             return super().__call__(*args, **kwargs)
 
 

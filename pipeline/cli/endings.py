@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 from tgn_core.errors import TgnError
 
+STDOUT, STDERR = 1, 2
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 GRACE_SECONDS = 2  # for removing temporary files. Results are safe without it.
 NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
@@ -31,23 +31,35 @@ def explain(error: BaseException) -> str | None:
 
 
 @contextmanager
+def drop_unwritable_output() -> Iterator[None]:
+    """Or Python would try it again on its way out, and print a second error."""
+    try:
+        yield
+    finally:
+        try:
+            print(end="", flush=True)
+        except OSError:
+            _silence(STDOUT)
+
+
+@contextmanager
 def stop_on_interrupt() -> Iterator[None]:
     """End the process soon after Ctrl-C, even if a library is busy or swallows the exception."""
     if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # a background job ignores it
         yield
         return
-    interrupted = threading.Lock()
+    interrupted = threading.Event()
 
     def announce() -> None:
-        if interrupted.acquire(blocking=False):
-            with suppress(OSError):
-                os.write(2, b"\n" * os.isatty(2) + b"Interrupted. Run the same command again to go on.\n")
-            # Libraries turn the exception into errors of their own, and print them.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        interrupted.set()
+        with suppress(OSError):
+            os.write(
+                STDERR, b"\n" * os.isatty(STDERR) + b"Interrupted. Run the same command again to go on.\n"
+            )
+        _silence(STDERR)  # libraries turn the exception into errors of their own, and print them
 
     def interrupt(*_: object) -> None:
-        if interrupted.locked() and sys.exception():  # pressed again, during the clean-up
-            os._exit(INTERRUPTED)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second press would only cut the clean-up short
         announce()
         raise KeyboardInterrupt
 
@@ -62,11 +74,15 @@ def stop_on_interrupt() -> Iterator[None]:
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach())
-    signal.signal(signal.SIGINT, interrupt)
     threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     finally:
-        if interrupted.locked():
+        if interrupted.is_set():
             raise SystemExit(INTERRUPTED)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is left to clean up
+
+
+def _silence(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

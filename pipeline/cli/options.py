@@ -83,7 +83,8 @@ def _pass_if_given(ctx: click.Context, option: click.Parameter, value: Any) -> N
 
 def show(result: Any, text: str, as_json: bool) -> None:
     """Print a result to standard output, for a program or for a person."""
-    click.echo(json.dumps(result, indent=2, default=str) if as_json else text)
+    click.echo(json.dumps(result, indent=2, default=str) if as_json else text, nl=False)
+    click.echo()  # unbuffered Python hides a write that was cut short, and only the next one fails
 
 
 def text_table(rows: Iterable[Mapping[str, Any]]) -> str:

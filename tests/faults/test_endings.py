@@ -3,16 +3,16 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.faults.processes import PATIENCE
 
 PROGRAM = """
-import os, signal, sys, threading, time, traceback
+import os, resource, signal, sys, threading, time, traceback
 import click
 from pipeline.cli import Commands, endings, main
+from pipeline.cli.options import show
 
 def ctrl_c():
     os.kill(os.getpid(), signal.SIGINT)
@@ -66,16 +66,21 @@ def test_ctrl_c_ends_a_busy_command(place):
     assert ending(BUSY[place]) == (130, "Interrupted. Run the same command again to go on.\n")
 
 
-def test_a_closed_pipe_ends_quietly():
+@pytest.fixture(params=["", "1"], ids=["buffered", "unbuffered"])
+def either_buffering(request, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", request.param)
+
+
+def test_a_closed_pipe_ends_quietly(either_buffering):
     reader, writer = os.pipe()
     os.close(reader)
-    assert ending(" click.echo('a row')", writer) == (1, "")
+    assert ending(" show(None, 'a row', False)", writer) == (1, "")
     os.close(writer)
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's always-full device")
-def test_output_to_a_full_disk_gets_one_line():
-    with Path("/dev/full").open("w") as full:
-        status, message = ending(" click.echo('a row')", full)
+def test_printing_to_a_full_disk_gets_one_line(either_buffering, tmp_path):
+    body = " resource.setrlimit(resource.RLIMIT_FSIZE, (3, 3)); show(None, 'a row', False)"
+    with (tmp_path / "output").open("w") as file:
+        status, message = ending(body, file)
     assert (status, message.count("\n")) == (1, 1), message
     assert "Free disk space" in message

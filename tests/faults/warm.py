@@ -15,6 +15,7 @@ from pipeline.cli import COMMANDS, main
 from tests.faults.folders import BUILD, TRAIN, write_inputs
 
 demonstration.EPOCHS = 1
+demonstration.build = partial(demonstration.build, features="none")
 demonstration.write_yelp_dump = partial(demonstration.write_yelp_dump, reviews=600, users=20, businesses=20)
 
 for name in COMMANDS:

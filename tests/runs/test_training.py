@@ -128,10 +128,11 @@ def test_early_stopping_keeps_the_weights_and_memory_of_the_best_epoch(dataset, 
     torch.testing.assert_close(stored(folder)[1], stored(run)[1], rtol=0, atol=0, equal_nan=True)
 
 
-def test_nothing_is_replaced_unasked(tgn, dataset, tmp_path):
+def test_nothing_is_replaced_unasked(tgn, dataset, run, tmp_path):
     quick = ["--epochs", 1, *SMALL_OPTIONS]
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "notes.txt").write_text("precious")
+    shutil.copy(run / "config.json", tmp_path / "mine")
     assert "not a run folder" in tgn("train", dataset, "-o", "mine", "--overwrite", *quick, fails=True)
     tgn("train", dataset, "-o", "run", *quick)
     before = stored(tmp_path / "run")[0]
