@@ -1,24 +1,47 @@
-"""The cost of one whole `tgn` command."""
+"""The cost of one whole command."""
 
 import os
 import subprocess
 import sys
+import tempfile
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+WATCH_SECONDS = 0.25
 
 
-def measure(*arguments: object, folder: str = ".") -> int:
-    """Run a command that starts no workers in `folder`, print its cost, and return its peak bytes."""
-    words, started = list(map(str, arguments)), time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "pipeline", *words], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"tgn {' '.join(words)} failed")
-    seconds, cpu, peak = (
-        time.perf_counter() - started,
-        usage.ru_utime + usage.ru_stime,
-        1024 * usage.ru_maxrss,
-    )
-    print(f"tgn {' '.join(words)}: {seconds:.1f} s, {cpu:.0f} s of CPU, {peak / 1e9:.2f} GB", flush=True)
-    return peak
+class Cost(NamedTuple):
+    seconds: float
+    peak: int  # bytes: the resident memory of all its processes together
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:,.1f} s, {self.peak / 1e9:.1f} GB"
+
+
+def measure(*arguments: object, module: str = "pipeline", folder: Path | str = ".") -> Cost:
+    """Run `tgn`, or another module, in `folder`."""
+    words, peaks, ended = [sys.executable, "-m", module, *map(str, arguments)], [], threading.Event()
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+    def watch(process: psutil.Process) -> None:
+        while not ended.wait(WATCH_SECONDS):
+            with suppress(psutil.NoSuchProcess):
+                peaks.append(sum(each.memory_info().rss for each in [process, *process.children(True)]))
+
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(words, cwd=folder, env=environment, stdout=output)
+        threading.Thread(target=watch, args=[psutil.Process(process.pid)]).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        ended.set()
+        if status:
+            raise SystemExit(f"{' '.join(words)} failed")
+        output.seek(0)
+        return Cost(seconds, max([1024 * usage.ru_maxrss, *peaks]), output.read())

@@ -1,6 +1,6 @@
-"""Peak memory of building and training on a synthetic graph as large as the paper's Twitter network.
+"""Building and training with BERT's 768 features, on a generated graph of the paper's largest size.
 
-python -m benchmarks.paper_size
+python -m benchmarks.wide_features
 """
 
 import tempfile
@@ -33,15 +33,13 @@ def write_edges(path: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_edges(Path(scratch, "edges.parquet"))
-        peaks = [
-            measure("build", "table", "edges.parquet", "-o", "data", folder=scratch),
-            measure("train", "data", "--epochs", 1, folder=scratch),
-            measure("train", "data", "--epochs", 1, "--preset", "paper", folder=scratch),
-        ]
-    matrix = 4 * EDGES * WIDTH
-    print(
-        f"Highest peak: {max(peaks) / 1e9:.2f} GB; 1.5 matrices and 1 GB are {1.5 * matrix / 1e9 + 1:.2f} GB"
-    )
+        print(f"The features take {4e-9 * EDGES * WIDTH:.1f} GB")
+        for command in (
+            "build table edges.parquet -o data",
+            "train data --epochs 1 -o run",
+            "predict run --node 0",
+        ):
+            print(f"{command}: {measure(*command.split(), folder=scratch)}", flush=True)
 
 
 if __name__ == "__main__":
