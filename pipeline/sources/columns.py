@@ -27,9 +27,11 @@ def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
     """float64, and null where a value is no number. `decimal_comma` yields to values that show points."""
     if pa.types.is_nested(values.type):
         return pa.nulls(len(values), pa.float64())
-    if not (decimal_comma and is_text(values) and pc.any(pc.match_substring(values, ".")).as_py()):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # plain numbers go far quicker
+        if not (decimal_comma and is_text(values)):
             return values.cast(pa.float64(), safe=False)
+        if not pc.any(pc.match_substring(values, ".")).as_py():
+            return pc.replace_substring(values, ",", ".").cast(pa.float64())
     text = _tidy(values)
     decimal_comma = decimal_comma and _marks_shown(text) != {"."}
     pattern, thousands = (WITH_COMMA, ".") if decimal_comma else (WITH_POINT, ",")

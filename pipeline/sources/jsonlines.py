@@ -24,7 +24,7 @@ BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]
 JSON_LINE = re.compile(rb'(?:^|^\xef\xbb\xbf|\r)[ \t]*\{\s*"[^"\n]*"\s*:', re.MULTILINE)
 BY_COLUMN = re.compile(rb'\s*\{\s*"[\w ]+"\s*:\s*\{\s*"\d+"')  # as pandas writes unless told otherwise
 NOT_AN_OBJECT = "not a whole JSON object"
-NUMBER_FOR_TEXT = re.compile(r"Column\(.*/([^/]+)\) changed from string to number")
+NUMBER_FIELD = re.compile(rb'("(?<!\\")((?:[^"\\\n]++|\\.)*+)"\s*:\s*)(?:(-?\d[\d.eE+-]*)|NaN|-?Infinity)')
 WRONG_TYPE = re.compile(r"Column\(/(.+)\) changed from (\w+) to (\w+)")
 
 
@@ -150,20 +150,28 @@ def _parse(data: bytes, schema: pa.Schema) -> pa.Table:
         try:
             return _parse_strictly(data, schema)
         except pa.ArrowInvalid as error:
-            if (mended := _quote_numbers(data, str(error))) == data:
+            if (mended := _quote_numbers(data, schema, str(error))) == data:
                 raise
             data = mended
 
 
-def _quote_numbers(data: bytes, error: str) -> bytes:
+def _quote_numbers(data: bytes, schema: pa.Schema, error: str) -> bytes:
     """Make text of the numbers that Arrow complained of."""
     if "BIGINT" in error:
         return re.sub(rb'(?<!\\)("\s*:\s*)(-?\d{19,})(?=\s*[,}])', rb'\1"\2"', data)
-    if mixed := NUMBER_FOR_TEXT.search(error):
-        key = rb'("%s"\s*:\s*)' % re.escape(mixed[1].encode())
-        data = re.sub(key + rb"(-?\d[\d.eE+-]*)", rb'\1"\2"', data)
-        return re.sub(key + rb"(?:NaN|-?Infinity)", rb"\1null", data)  # Python writes these for gaps
-    return data
+    if "changed from string to number" not in error:
+        return data
+    names = [field.name for field in schema if field.type == pa.string()]
+    keys = {
+        json.dumps(name, ensure_ascii=escaped)[1:-1].encode() for name in names for escaped in (True, False)
+    }
+
+    def quoted(match: re.Match[bytes]) -> bytes:
+        if match[2] not in keys:
+            return match[0]
+        return b'%s"%s"' % (match[1], match[3]) if match[3] else match[1] + b"null"  # Python's NaN is a gap
+
+    return NUMBER_FIELD.sub(quoted, data)  # all fields at once, since there may be thousands
 
 
 def _parse_strictly(data: bytes, schema: pa.Schema) -> pa.Table:

@@ -17,6 +17,7 @@ BLOCK_BYTES = 2**18  # fits the processor's cache
 # Entities can only be declared before the root element, so this also keeps out entity-expansion bombs.
 OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--(?:[^-]|-[^-])*+-->)*+<mediawiki[\s>]")
 TEXT_TAG = re.compile(rb"<text(?:\s[^>]*)?(?<!/)>")
+INDENTED_TAG = re.compile(rb"\n *+<")
 TAGS = ("revision", "id", "parentid", "timestamp", "contributor", "username", "ip", "text")
 LIFTED = "lifted-text"
 
@@ -111,7 +112,7 @@ def _lift_texts(stream: Stream, texts: dict[str, bytes]) -> Iterator[bytes]:
             yield from blocks
         else:
             texts.update(lifted)
-            yield markup
+            yield INDENTED_TAG.sub(b"<", markup)  # indents take a third of the parser's time
 
 
 class _Harvest:

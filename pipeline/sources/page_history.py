@@ -1,8 +1,9 @@
 """Pairing each revision of a wiki page with the text that it changed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from contextlib import closing
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -13,12 +14,38 @@ MEMORY_BYTES = 2**27  # the texts of a longer history wait on disk
 
 
 class Stored(NamedTuple):
-    offset: int
-    size: int
+    content: bytes | range  # the text, or its place on disk
     digest: int
 
 
-BLANK = Stored(0, 0, xxh3_64_intdigest(b""))
+BLANK = Stored(b"", xxh3_64_intdigest(b""))
+
+
+class _Texts:
+    """A page's texts. Unlike a spooled file, this copies none that fit in memory."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.file: IO[bytes] | None = None
+
+    def store(self, text: bytes) -> Stored:
+        self.size += len(text)
+        if self.size <= MEMORY_BYTES:
+            return Stored(text, xxh3_64_intdigest(text))
+        self.file = self.file or TemporaryFile()  # noqa: SIM115
+        start = self.file.tell()
+        return Stored(range(start, start + self.file.write(text)), xxh3_64_intdigest(text))
+
+    def load(self, text: Stored) -> bytes:
+        if isinstance(text.content, bytes):
+            return text.content
+        assert self.file
+        self.file.seek(text.content.start)
+        return self.file.read(len(text.content))
+
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
 
 
 def with_changes(
@@ -30,19 +57,11 @@ def with_changes(
     absent, the nearest visible revision before it stands in. An edit that restores an earlier text
     of the page exactly is a revert, and adds nothing.
     """
-    with SpooledTemporaryFile(MEMORY_BYTES) as texts:
-
-        def load(text: Stored) -> bytes:
-            texts.seek(text.offset)
-            return texts.read(text.size)
-
-        history: list[tuple[Revision, Stored | None]] = []
-        for revision in revisions:
-            if (text := revision.text) is None:
-                history.append((revision, None))
-            else:
-                stored = Stored(texts.tell(), texts.write(text), xxh3_64_intdigest(text))
-                history.append((Revision(*revision[:-1], text=None), stored))
+    with closing(_Texts()) as texts:
+        history = [
+            (Revision(*revision[:-1], None), None if revision.text is None else texts.store(revision.text))
+            for revision in revisions
+        ]
         history.sort(key=lambda pair: (pair[0].time or "", (pair[0].id or "").zfill(20)))
 
         seen: set[int] = set()
@@ -50,7 +69,7 @@ def with_changes(
             if new and new.digest in seen:
                 yield revision, (b"", b"")
             elif new and old and needs_text(revision):
-                yield revision, changed_lines(load(old), load(new))
+                yield revision, changed_lines(texts.load(old), texts.load(new))
             else:
                 yield revision, None
             if new:

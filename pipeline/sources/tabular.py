@@ -14,8 +14,15 @@ import pyarrow.parquet as pq
 
 from pipeline.sources.columns import first_doubtful
 from pipeline.sources.delimited import MIN_COLUMNS, SAMPLE_BYTES, check_width, find_layout, read_delimited
-from pipeline.sources.files import Stream, open_input, read_line
-from pipeline.sources.jsonlines import find_json, json_blocks, read_json_lines, read_json_objects
+from pipeline.sources.files import Block, Stream, open_input, read_line
+from pipeline.sources.jsonlines import (
+    Fault,
+    find_json,
+    json_blocks,
+    parse_block,
+    read_json_lines,
+    read_json_objects,
+)
 from pipeline.sources.reading import Reading
 from tgn_core.errors import TgnError
 
@@ -100,10 +107,13 @@ class JsonFile(TableFile):
     def __init__(self, path: Path, stream: Stream) -> None:
         super().__init__(path)
         self.types: dict[str, pa.DataType] = {}
+        self.numbers: set[str] = set()  # the fields that are written as such
         for _, record in read_json_objects(islice(json_blocks(stream, SAMPLE_BYTES), 1), Reading()):
             for name, value in record.items():
                 if self.types.get(name, pa.null()) == pa.null():
                     self.types[name] = _json_type(value)
+                    if type(value) in (int, float):
+                        self.numbers.add(name)
         check_width(len(self.types), str(path))
         self.names = [name for name, kind in self.types.items() if kind is not None]
         if not self.names:
@@ -116,8 +126,14 @@ class JsonFile(TableFile):
         types = {
             name: pa.string() if self.types[name] == pa.null() else self.types[name] for name in positions
         }
+        floats = {self.names[i]: pa.float64() for i in numeric if self.names[i] in self.numbers}
+
+        def parse(schema: pa.Schema, block: Block) -> tuple[pa.Table, list[Fault]]:
+            rows, faults = parse_block(pa.schema(types | floats), block)
+            return parse_block(schema, block) if faults and floats else (rows, faults)
+
         with reading.open(self.path) as stream:
-            for rows in read_json_lines(stream, pa.schema(types), reading):
+            for rows in read_json_lines(stream, pa.schema(types), reading, parse):
                 yield rows.rename_columns([*positions.values(), "line"])
 
 

@@ -1,5 +1,6 @@
 """A wiki's edit history as a graph of editors and pages."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,8 +24,8 @@ from tgn_core.errors import TgnError
 from tgn_core.settings import setting
 
 SAMPLE_REVISIONS = 50
-BATCH_BYTES, ROW_BYTES = 2**22, 2**8
-BATCHES_WITHOUT_WORKERS = 2  # a small wiki is done before they would have started
+BATCH_BYTES, ROW_BYTES = 2**24, 2**8  # large, so that the reader has room to go on while workers start
+BATCHES_WITHOUT_WORKERS = 3  # a small wiki is done before they would have started
 MAX_WORKERS = 3  # the one reader cannot feed more
 
 
@@ -61,8 +62,9 @@ class Wikipedia(Source):
             yield from Jodie().read(path, reading)
             return
         batches = _batches(self._edits(path, reading))
-        first = map(fill_in, islice(batches, BATCHES_WITHOUT_WORKERS))
-        for edits in chain(first, map_on_workers(fill_in, batches, min(reading.workers, MAX_WORKERS))):
+        first = list(islice(batches, BATCHES_WITHOUT_WORKERS + 1))
+        workers = min(reading.workers, MAX_WORKERS) if len(first) > BATCHES_WITHOUT_WORKERS else 1
+        for edits in map_on_workers(fill_in, chain(first, batches), workers):
             columns = (pa.array(values, pa.string()) for values in zip(*edits, strict=True))
             key, editor, page, time, text = columns
             yield pa.table(
@@ -101,7 +103,7 @@ def _sample(path: Path) -> list[Revision] | None:
 
 
 def _is_inside(window: tuple[float, float], revision: Revision) -> bool:
-    return window[0] <= (parse_date(revision.time or "") or 0) < window[1]
+    return window == (-math.inf, math.inf) or window[0] <= (parse_date(revision.time or "") or 0) < window[1]
 
 
 def _batches(edits: Iterator[tuple]) -> Iterator[list[tuple]]:

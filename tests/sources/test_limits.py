@@ -30,7 +30,7 @@ REVISION = (
 )
 # A source, and what stands before and after one long text
 AROUND_A_TEXT = {
-    "cell": ("table", "src,dst,t,text\na,b,1,", "\n"),
+    "cell": ("table", "src,dst,t,text\n" + f"a,b,1,{'x' * 200_000}\n" * 4 + "a,b,1,", "\n"),
     "quoted cell": ("table", 'src,dst,t,text\na,b,1,x\na,b,1,"', '"\n'),
     "line": ("table", "{" + EDGE, '"}\n'),
     "array": ("table", "[{" + EDGE, '"}]'),
@@ -149,6 +149,15 @@ def test_feature_width(layout):
     assert not Path("data").exists()
     save_features(MAX_FEATURES)
     assert ingest("table")["features"].to_pylist() == [list(range(MAX_FEATURES))]
+
+
+def test_thousands_of_json_fields_of_mixed_types():
+    """Mending one field at a time would take minutes."""
+    rows = [
+        {"src": 1, "dst": 2, "t": 1} | {f"f{i}": kind(i / 2) for i in range(3_000)} for kind in (float, str)
+    ]
+    Path("input").write_text(json.dumps(rows * 10))
+    assert ingest("table")["features"].to_pylist() == [[i / 2 for i in range(3_000)]] * 20
 
 
 def test_table_width():
