@@ -14,6 +14,7 @@ class Lists(NamedTuple):
     starts: Ids  # [nodes + 1]
     event: Ids  # [entries]
     partner: Ids  # [entries]
+    tie_end: Ids  # [entries], of the event; here too, since looking it up would miss the cache
 
 
 class History(NamedTuple):
@@ -43,24 +44,24 @@ def index_history(graph: Graph, rows: Ids | None = None) -> History:
         rows = np.arange(graph.num_events)
     src, dst, t = graph.src[rows], graph.dst[rows], graph.t[rows]
     starts = np.append(0, np.bincount(np.concatenate([src, dst]), minlength=graph.num_nodes).cumsum())
-    by_node, incoming = _list_by_node(src, dst, starts, graph.directed)
+    event, partner, incoming = _list_by_node(src, dst, starts, graph.directed)
+    tie_end = np.searchsorted(t, t, "right")
+    by_node = Lists(starts, event, partner, tie_end[event])
     pair_key = _sort_by_pair(by_node, incoming, graph.directed)
     new = np.flatnonzero(_brings_new_partner(by_node))
-    acquaintances = Lists(np.searchsorted(new, starts), by_node.event[new], by_node.partner[new])
-    return History(
-        src, dst, t, rows, np.searchsorted(t, t, "right"), by_node, incoming, pair_key, acquaintances
-    )
+    acquaintances = Lists(np.searchsorted(new, starts), event[new], partner[new], by_node.tie_end[new])
+    return History(src, dst, t, rows, tie_end, by_node, incoming, pair_key, acquaintances)
 
 
 @njit(cache=True)
-def _list_by_node(src: Ids, dst: Ids, starts: Ids, directed: bool) -> tuple[Lists, Mask]:
+def _list_by_node(src: Ids, dst: Ids, starts: Ids, directed: bool) -> tuple[Ids, Ids, Mask]:
     event, partner = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.int64)
     incoming, free = np.empty(starts[-1], np.bool_), starts.copy()
     for e in range(len(src)):
         for node, other, received in ((src[e], dst[e], False), (dst[e], src[e], directed)):
             event[free[node]], partner[free[node]], incoming[free[node]] = e, other, received
             free[node] += 1
-    return Lists(starts, event, partner), incoming
+    return event, partner, incoming
 
 
 @njit(cache=True, inline="always")

@@ -38,7 +38,7 @@ def node_history(history: History, node: Ids, t: Times, before: Ids) -> Floats:
 def pair_history(history: History, src: Ids, dst: Ids, t: Times, before: Ids) -> Floats:
     """[pairs, PAIR_WIDTH]: the pair's events in each direction, and the walks from src to dst."""
     paths = [
-        WALK_UNIT * walks.count_walks(lists, history.tie_end, rule, src, dst, before)
+        WALK_UNIT * walks.count_walks(lists, rule, src, dst, before)
         for lists, rule in ((history.by_node, RECENT), (history.acquaintances, LASTING))
     ]
     return np.hstack([(src == dst)[:, None], _direct_events(history, src, dst, t, before), *paths])
