@@ -87,6 +87,4 @@ def test_walks(shape, rule):
     history, _, before, past = setup(shape)
     for lists, plain in (history.by_node, past.events), (history.acquaintances, past.met):
         expected = [past.walks(plain, rule, a, b) for a, b in zip(SRC, DST, strict=True)]
-        np.testing.assert_allclose(
-            count_walks(lists, history.tie_end, rule, SRC, DST, before), expected, rtol=1e-5
-        )
+        np.testing.assert_allclose(count_walks(lists, rule, SRC, DST, before), expected, rtol=1e-5)
