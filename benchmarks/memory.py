@@ -18,8 +18,8 @@ from pipeline import sql
 from pipeline.sources.reddit import Reddit
 from pipeline.sources.twitter import Twitter
 from pipeline.sources.yelp import Yelp
+from pipeline.stages import repeats
 from pipeline.stages.filter import Filter
-from pipeline.stages.repeats import drop_repeats
 from pipeline.stages.workspace import Workspace
 from tgn_core.data.dataset import EVENTS
 from tgn_core.data.manifest import Manifest
@@ -55,12 +55,12 @@ def generate(case: str, folder: Path, rows: int) -> None:
 
 
 def peak_megabytes(case: str, folder: Path, limit: str) -> int:
-    sql.MEMORY_LIMIT = limit
+    sql.MEMORY_LIMIT, repeats.HASHES_IN_MEMORY = limit, 0
     views = {name: folder / name / Path(EVENTS).name for name in TABLES[case]}
     workspace = Workspace(folder, Manifest("table", bipartite=True, directed=True, clock="unix"))
     workspace.scratch.mkdir()
     if case == "repeats":
-        drop_repeats(views["events"], "post_id", workspace.scratch)
+        repeats.drop_repeats(views["events"], "post_id", workspace.scratch)
     elif case == "filter":
         Filter(min_degree=2)._write(workspace)
     else:

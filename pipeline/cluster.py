@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -25,7 +26,7 @@ distributed = require("distributed", "dask")
 
 PACKAGE = "tgn-pipeline"
 CONNECT_SECONDS = 5  # for the scheduler to answer, and again for a first worker to join
-RESTART_SECONDS = 30  # for a worker to come back when all have died
+ANSWER_SECONDS = 30  # for a busy worker to answer, or for one to come back when all have died
 
 # A task has its worker process to itself: torch's random numbers, for one, belong to the process.
 _worker_process = threading.Lock()
@@ -43,10 +44,12 @@ def map_on_cluster(
         workers = _count_workers(client, address, CONNECT_SECONDS)
         _check_workers(client, address, reads, writes)
         log.info(f"Using {workers} worker{'s' * (workers > 1)} of {address}")
+        priorities = count(0, -1)  # the results are used in order
 
         def submit(item: Item) -> Any:
+            call = _pickled_call(function, item)
             with _explained(address):
-                return client.submit(pickle.loads, _pickled_call(function, item), key=_new_key(), pure=False)
+                return client.submit(pickle.loads, call, pure=False, priority=next(priorities))
 
         yield from parallel.map_in_order(submit, partial(_result, client, address), items, workers)
 
@@ -54,16 +57,17 @@ def map_on_cluster(
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     with ExitStack() as stack:
-        logger = logging.getLogger("distributed")  # it logs a traceback for each error that it raises
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL + 1)
+        # Dask would log a traceback for each error that it also raises.
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         config = require("dask", "dask").config
         stack.enter_context(config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise TgnError(
-                f"Cannot reach a Dask scheduler at {address} ({_first_line(error)}). "
+                f"Cannot reach a Dask scheduler at {address} ({error}). "
                 "Give the address that `dask scheduler` printed."
             ) from error
         yield stack.enter_context(client)
@@ -78,6 +82,8 @@ def _explained(address: str) -> Iterator[None]:
         raise WorkerLost(
             "One task killed several workers in turn, perhaps for lack of memory. Raise their --memory-limit."
         ) from error
+    except TimeoutError as error:
+        raise WorkerLost(f"The scheduler at {address} or a worker does not answer. Restart it.") from error
     except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
         raise WorkerLost(
             f"Lost the scheduler at {address}. Start it again, and repeat the command."
@@ -87,17 +93,21 @@ def _explained(address: str) -> Iterator[None]:
 def _count_workers(client: Any, address: str, patience: float) -> int:
     deadline = time.monotonic() + patience
     with _explained(address):
-        while not (workers := len(client.nthreads())):
+        while not (workers := len(client.sync(_threads, client, callback_timeout=ANSWER_SECONDS))):
             if time.monotonic() > deadline:
                 raise WorkerLost(f"The cluster has no workers. Start some with `dask worker {address}`.")
             time.sleep(WATCH_SECONDS)
     return workers
 
 
+async def _threads(client: Any) -> dict[str, int]:
+    return await client.nthreads()
+
+
 def _check_workers(client: Any, address: str, reads: Sequence[Path], writes: Path | None) -> None:
     def ask(function: Callable[..., Any], *arguments: Any) -> Iterable[tuple[str, Any]]:
         with _explained(address):
-            answers = client.run(function, *arguments, on_error="return")
+            answers = client.run(function, *arguments, on_error="return", callback_timeout=ANSWER_SECONDS)
         # A worker that has just died has no say.
         return [(worker, answer) for worker, answer in answers.items() if not isinstance(answer, OSError)]
 
@@ -129,10 +139,10 @@ def _result(client: Any, address: str, task: Any) -> Any:
         while True:
             try:
                 error = task.exception(timeout=1)
-                outcome = task.result(timeout=RESTART_SECONDS) if error is None else None
+                outcome = task.result(timeout=ANSWER_SECONDS) if error is None else None
                 break
             except TimeoutError:
-                _count_workers(client, address, RESTART_SECONDS)
+                _count_workers(client, address, ANSWER_SECONDS)
         if isinstance(error, distributed.KilledWorker | CancelledError):
             raise error
     if isinstance(error, ImportError):
@@ -140,14 +150,6 @@ def _result(client: Any, address: str, task: Any) -> Any:
     if error:
         raise error
     return parallel.repeat_warnings(*outcome)  # type: ignore[misc]
-
-
-def _new_key() -> str:
-    return f"tgn-{os.urandom(16).hex()}"
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
 
 
 def _pickled_call(function: Callable[[Any], Any], item: Any) -> bytes:

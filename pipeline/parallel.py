@@ -7,10 +7,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, TypeVar
@@ -101,9 +100,7 @@ def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
     threads = min(cores(), MAX_THREADS)
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from map_in_order(
-            partial(pool.submit, function), lambda task: task.result(), iter(items), threads
-        )
+        yield from map_in_order(lambda item: pool.submit(function, item), Future.result, iter(items), threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -153,6 +150,9 @@ def repeat_warnings(result: Result, warnings: list[str]) -> Result:
 def _ctrl_c_held_back() -> Iterator[None]:
     with ExitStack() as stack:
         if hasattr(signal, "pthread_sigmask"):
+            from multiprocessing import resource_tracker
+
+            resource_tracker.ensure_running()  # its start would undo the next line
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.sql import database, one_row, stream
+from pipeline.sql import Database, database, one_row, stream
 from pipeline.stages.parquet import TableWriter
 
 BATCH_ROWS = 2**14
+HASHES_IN_MEMORY = 2**24
 
 # Hashes are quicker to group than keys, and seldom leave any key to look at.
 SUSPECTS = "CREATE TABLE suspects AS SELECT hash(key) AS hash FROM keys GROUP BY ALL HAVING count(*) > 1"
@@ -23,8 +24,7 @@ def drop_repeats(events: Path, key: str, scratch: Path) -> int:
     """Keep the first event of each value in the column `key`, and return how many others there were."""
     with database(scratch, events=events) as db:
         db.execute(f"CREATE VIEW keys AS SELECT event, {key} AS key FROM events WHERE {key} != ''")
-        db.execute(SUSPECTS)
-        if not one_row(db, "SELECT count(*) FROM suspects")[0]:
+        if _all_differ(db, pq.read_metadata(events).num_rows):
             return 0  # as is usual, and then the texts are not written twice
         later = (rows["event"].to_numpy() for rows in stream(db, REPEATS))
         repeats = np.empty(0, np.int64)  # the next few
@@ -43,3 +43,13 @@ def drop_repeats(events: Path, key: str, scratch: Path) -> int:
             dropped = file.metadata.num_rows - writer.rows
     writer.path.replace(events)
     return dropped
+
+
+def _all_differ(db: Database, rows: int) -> bool:
+    """If not, the table `suspects` is left in `db`."""
+    if rows <= HASHES_IN_MEMORY:  # NumPy takes half the time
+        hashes = np.sort(db.sql("SELECT hash(key) AS hash FROM keys").fetchnumpy()["hash"])
+        if (hashes[1:] != hashes[:-1]).all():
+            return True
+    db.execute(SUSPECTS)
+    return not one_row(db, "SELECT count(*) FROM suspects")[0]

@@ -5,10 +5,10 @@ The shards depend on the files alone and are joined in order, so the events do n
 
 import hashlib
 import json
-import mmap
 import os
 import re
 import threading
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -35,8 +35,9 @@ EVENT_ROWS, REPORT = "events", "report"
 OUTSIDE_WINDOW = "outside the time window"
 
 PART_BYTES = 2**26
+RECORD = b'{"'  # how a part must start, to be known as JSON Lines
 WORK_PER_PROCESS = 2**29  # in bytes of plain text; less is done before a process has started
-SLOWDOWN = 10  # of unpacking, or of parsing in Python
+SLOWDOWN = 10  # of unpacking, and again of parsing in Python
 PACKED = (*DECOMPRESSORS, b"PK\x03\x04", b"7z\xbc\xaf")
 PROGRESS_BYTES = 2**20
 PROGRESS_SECONDS = 0.5
@@ -49,7 +50,7 @@ class Shard:
     window: tuple[float, float]
     path: Path
     part: range  # of the file's bytes
-    is_slow: bool  # whether one core bounds its speed
+    slowdown: int  # the work in each of those bytes, where plain text has 1
 
     def read(self, emit: Emit, advance: Callable[[int], object], workers: int = 1) -> Reading:
         """Emit the events inside the window, and what the source sets aside."""
@@ -89,14 +90,18 @@ def find_shards(
 ) -> list[Shard]:
     shards = []
     for path in files:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            cuts = {0, len(content)}
-            if source.independent_lines and content[:5].removeprefix(b"\xef\xbb\xbf").startswith(b'{"'):
-                for near in range(PART_BYTES, len(content), PART_BYTES):
-                    cuts.add(content.find(b'\n{"', near, near + PART_BYTES) + 1)
-            is_slow = source.parses_in_python or content[:16].startswith(PACKED)
+        size = path.stat().st_size
+        cuts = {0, size}
+        with path.open("rb") as file:
+            start = file.read(16)
+            if source.independent_lines and start.removeprefix(BOM_UTF8).startswith(RECORD):
+                for near in range(PART_BYTES, size, PART_BYTES):
+                    file.seek(near)
+                    if file.readline(PART_BYTES).endswith(b"\n") and file.read(len(RECORD)) == RECORD:
+                        cuts.add(file.tell() - len(RECORD))
+        slowdown = SLOWDOWN ** (source.parses_in_python + start.startswith(PACKED))
         shards += [
-            Shard(source, plan, window, path, range(*ends), is_slow) for ends in pairwise(sorted(cuts))
+            Shard(source, plan, window, path, range(*ends), slowdown) for ends in pairwise(sorted(cuts))
         ]
     return shards
 
@@ -130,9 +135,9 @@ def without(events: pa.Table, *names: str) -> pa.Table:
 
 def _useful_processes(shards: Sequence[Shard], executor: Executor) -> int:
     """Processes only save the time of the shards beside the longest."""
-    if not executor.workers and not any(shard.is_slow for shard in shards):
+    if not executor.workers and all(shard.slowdown == 1 for shard in shards):
         return 1  # threads already spread plain text over the cores
-    work = [len(shard.part) * (SLOWDOWN if shard.is_slow else 1) for shard in shards]
+    work = [len(shard.part) * shard.slowdown for shard in shards]
     beside = sum(work) - max(work)
     return 1 if beside < max(work) / 4 else min(len(shards), 1 + beside // WORK_PER_PROCESS)
 
@@ -152,8 +157,12 @@ def _saved_shards(
     """A file for each shard, as it is finished. Those that an earlier, broken run finished are used again."""
     folder.mkdir(exist_ok=True)
     files = {folder.absolute() / f"{shard.key()}.arrows": shard for shard in shards}
-    for path in set(folder.absolute().iterdir()) - files.keys():
-        remove(path)
+
+    def remove_others() -> None:
+        for path in set(folder.absolute().iterdir()) - files.keys():
+            remove(path)
+
+    remove_others()
     todo = {
         file: replace(shard, path=shard.path.absolute()) for file, shard in files.items() if not file.exists()
     }
@@ -167,8 +176,7 @@ def _saved_shards(
         ):
             yield (next(saved) if file in todo else file for file in files)
     finally:
-        for path in set(folder.absolute().iterdir()) - files.keys():
-            remove(path)
+        remove_others()
         with suppress(OSError):
             folder.rmdir()  # if it holds nothing to keep
 
@@ -196,9 +204,8 @@ def _save(task: tuple[Path, Shard]) -> Path:
                 stream.write_table(labelled)
 
         reading = shard.read(emit, advance)
-        emit(
-            REPORT, pa.table({}), {"dropped": reading.dropped, "faults": reading.faults, "span": reading.span}
-        )
+        report = {"dropped": reading.dropped, "faults": reading.faults, "span": reading.span}
+        emit(REPORT, pa.table({}), report)
     return attempt.replace(file)
 
 

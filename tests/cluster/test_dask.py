@@ -20,8 +20,8 @@ from tests.cluster.conftest import Cluster
 from tests.cluster.dumps import CASES, content
 from tests.cluster.traps import caught, wait_for
 from tgn_core import TgnError, load_graph
-from tgn_core.run_folder import load_tensors
 from tgn_core.storage import read_json
+from tgn_core.tensor_files import load_tensors
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 

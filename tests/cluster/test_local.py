@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -86,6 +87,11 @@ def test_a_broken_ingest_keeps_the_shards_that_still_hold(small_shards, reads, c
     assert reads == [f"RC_{month}.gz" for month in again]
     assert content(resumed) == content(pipeline.ingest("reddit", "raw", "whole", workers=1, **options))
     assert not Path("cut", shards.SHARDS).exists()
+
+
+def test_workers_are_deaf_to_ctrl_c_from_their_start():
+    with Executor(workers=2).map(partial(signal.pthread_sigmask, signal.SIG_BLOCK), [[]] * 2, 2) as masks:
+        assert all(signal.SIGINT in mask for mask in masks)
 
 
 def test_a_killed_worker_gets_one_line():

@@ -15,7 +15,8 @@ from tests.cluster.dumps import content
 pytestmark = pytest.mark.usefixtures("tgn")  # runs each test in a scratch folder
 
 
-def test_repeats_are_dropped_without_holding_them():
+def test_repeats_are_dropped_without_holding_them(monkeypatch):
+    monkeypatch.setattr("pipeline.stages.repeats.HASHES_IN_MEMORY", 1_000)
     keys = np.random.default_rng(0).integers(400_000, size=1_200_000)
     events = pa.table({"id": pa.array(keys).cast(pa.string()), "event": np.arange(len(keys))})
     pq.write_table(events, "events.parquet")

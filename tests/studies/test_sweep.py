@@ -72,7 +72,9 @@ def test_messages_are_those_that_the_trainer_commits(batch_size, times):
     trainer = Trainer(graph, small_config(batch_size=batch_size))
     last_batch = trainer.batcher.messages(slice(max(done.stop for done, _ in trainer.steps), None))
     commits = [*(batch.messages for batch in trainer.batches(1)), last_batch]
-    sizes = [size for messages in commits for size in Counter(messages.slot.tolist()).values()]
+    receivers = [Counter(messages.nodes[messages.slot].tolist()) for messages in commits]
+    padding = graph.num_nodes
+    sizes = [size for counts in receivers for node, size in counts.items() if node != padding]
     assert count_messages(graph, batch_size) == {
         "messages": sum(sizes),
         "aggregated_messages": sum(size for size in sizes if size > 1),
