@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.sources.columns import first_doubtful
-from pipeline.sources.delimited import MIN_COLUMNS, SAMPLE_BYTES, check_width, find_layout, read_delimited
+from pipeline.sources.delimited import read_delimited
 from pipeline.sources.files import Block, Stream, open_input, read_line
 from pipeline.sources.jsonlines import (
     Fault,
@@ -23,10 +23,12 @@ from pipeline.sources.jsonlines import (
     read_json_lines,
     read_json_objects,
 )
+from pipeline.sources.layout import MIN_COLUMNS, check_width, find_layout
 from pipeline.sources.reading import Reading
 from tgn_core.errors import TgnError
 
 LISTED_NAMES = 12
+SAMPLE_BYTES = 2**18
 SAMPLE_LINES = 4  # even of long ones
 PARQUET_MAGIC = b"PAR1"
 
@@ -56,7 +58,7 @@ class TableFile(ABC):
 
     def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
         """Stop at a number that could be read in two ways. Only CSV has those."""
-        return None
+        return
 
     @cached_property
     def sample(self) -> pa.Table:
