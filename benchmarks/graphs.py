@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.core.graphs import make_graph
+from tests.graphs import make_graph
 from tgn_core import Graph
 
 

@@ -1,27 +1,25 @@
 """`tgn ingest` beside the usual Python readers, on generated, uncompressed dumps.
 
-    python benchmarks/ingest.py FOLDER [yelp] [reddit-2015] [reddit-2023] [wikipedia] [--gigabytes 1]
-    python benchmarks/ingest.py FOLDER yelp --gigabytes 5.3 --build    # time and peak memory of `tgn build`
+    python -m benchmarks.ingest FOLDER [yelp] [reddit-2015] [reddit-2023] [wikipedia]
 
 Dumps are kept in FOLDER for the next run. Ours is the whole command, from start-up to finished Parquet.
 The peers are timed after their imports and only filter and count: they write nothing, look for no
 duplicates, and mwxml compares no texts. Both sides must keep the same number of rows.
 """
 
-import argparse
 import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
+import click
 import mwxml
 import pandas as pd
-import psutil
-from dumps import FIELDS_2015, FIELDS_2023, write_reddit_dump, write_wiki_dump
 
+from benchmarks.commands import measure
+from benchmarks.dumps import FIELDS_2015, FIELDS_2023, write_reddit_dump, write_wiki_dump
 from pipeline import write_yelp_dump
 from tgn_core.data.manifest import Manifest
+from tgn_core.storage import file_digest
 
 REVIEW_BYTES = 757
 CHUNK_ROWS = 100_000
@@ -66,54 +64,23 @@ PEERS = {
 }
 
 
-def run_ours(command: str, source: str, dump: Path) -> tuple[int, float, int]:
-    """Rows that ingest kept, seconds, and the peak memory of all the command's processes together."""
-    dataset, peak = dump.with_name(f"{dump.name}-dataset"), 0
-    start = time.perf_counter()
-    arguments = [sys.executable, "-m", "pipeline", command, source.partition("-")[0], dump, "-o", dataset]
-    process = psutil.Popen(arguments, stdout=subprocess.DEVNULL)
-    while command == "build" and process.poll() is None:  # watching takes time, so ingest goes unwatched
-        try:
-            peak = max(
-                peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
-            )
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.05)
-    failed = process.wait()
-    seconds = time.perf_counter() - start
-    if failed:
-        raise SystemExit(f"tgn {command} failed")
-    kept = Manifest.read(dataset).stages["ingest"].kept
-    shutil.rmtree(dataset)
-    return kept, seconds, peak
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sources", nargs="*", default=list(PEERS))
-    parser.add_argument("--gigabytes", type=float, default=1)
-    parser.add_argument("--build", action="store_true", help="run all stages, and no peer")
-    options = parser.parse_args()
-    for source in options.sources:
-        if not (dump := options.folder / f"{source}-{options.gigabytes:g}gb").exists():
-            generate(source, dump, options.gigabytes * 1e9)
-        megabytes = sum(path.stat().st_size for path in dump.iterdir()) / 1e6
+@click.command(help=__doc__)
+@click.argument("folder", type=Path)
+@click.argument("sources", nargs=-1, type=click.Choice(list(PEERS)))
+@click.option("--gigabytes", default=1.0)
+def main(folder: Path, sources: tuple[str, ...], gigabytes: float) -> None:
+    for source in sources or PEERS:
+        if not (dump := folder / f"{source}-{gigabytes:g}gb").exists():
+            generate(source, dump, gigabytes * 1e9)
         for path in dump.iterdir():  # into the page cache, so that neither side pays for the disk
-            with path.open("rb") as file:
-                while file.read(2**20):
-                    pass
-        kept, seconds, peak = run_ours("build" if options.build else "ingest", source, dump)
-        print(f"{source}: {megabytes:,.0f} MB, {kept:,} rows kept")
-        print(f"  tgn: {seconds:.2f} s, {megabytes / seconds:.0f} MB/s")
-        if options.build:
-            print(f"  peak memory: {peak / 1e6:,.0f} MB")
-        else:
-            start = time.perf_counter()
-            assert PEERS[source](dump) == kept
-            peer = time.perf_counter() - start
-            print(f"  peer: {peer:.2f} s, {megabytes / peer:.0f} MB/s; ratio {peer / seconds:.1f}")
+            file_digest(path)
+        ours = measure("ingest", source.partition("-")[0], dump, "-o", dataset := folder / "dataset")
+        kept = Manifest.read(dataset).stages["ingest"].kept
+        shutil.rmtree(dataset)
+        started = time.perf_counter()
+        assert PEERS[source](dump) == kept
+        peer = time.perf_counter() - started
+        click.echo(f"{source}, {kept:,} rows: {ours}; peer: {peer:.1f} s, ratio {peer / ours.seconds:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The lexicon featurizers beside their peers, in one process, on the distinct texts of Yelp review files.
 
-    python benchmarks/lexicons.py REVIEWS.json[.gz]... [--seance FOLDER]
+    python -m benchmarks.lexicons REVIEWS.json[.gz]... [--seance FOLDER]
 
 Loading is timed apart from the rate. The LIWC dictionary is generated, in the shape of LIWC2015's.
 """

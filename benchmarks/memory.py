@@ -1,17 +1,17 @@
 """Whether ingest's and filter's queries keep to DuckDB's memory limit when nearly every key is distinct.
 
-    python benchmarks/memory.py FOLDER --rows 10000000 --limit 128MB
+    python -m benchmarks.memory FOLDER --rows 10000000 --limit 128MB
 
 Tiny rows under a lowered limit stand for a far larger dump under the real one.
 """
 
-import argparse
 import resource
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import click
 import duckdb
 
 from pipeline import sql
@@ -70,22 +70,19 @@ def peak_megabytes(case: str, folder: Path, limit: str) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--limit", default="128MB")
-    parser.add_argument("--cases", nargs="+", choices=TABLES, default=TABLES)
-    options = parser.parse_args()
+@click.command(help=__doc__)
+@click.argument("folder", type=Path)
+@click.option("--rows", default=10_000_000)
+@click.option("--limit", default="128MB")
+@click.option("--only", multiple=True, type=click.Choice(list(TABLES)))
+def main(folder: Path, rows: int, limit: str, only: tuple[str, ...]) -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        for case in options.cases:
-            folder = options.folder / f"memory-{case}"
-            fresh.submit(generate, case, folder, options.rows).result()
-            peak = fresh.submit(peak_megabytes, case, folder, options.limit).result()
-            print(
-                f"{case:<8} {options.rows:,} rows under {options.limit}: {peak:,} MB at the peak", flush=True
-            )
-            shutil.rmtree(folder)
+        for case in only or TABLES:
+            tables = folder / f"memory-{case}"
+            fresh.submit(generate, case, tables, rows).result()
+            peak = fresh.submit(peak_megabytes, case, tables, limit).result()
+            click.echo(f"{case:<8} {rows:,} rows under {limit}: {peak:,} MB at the peak")
+            shutil.rmtree(tables)
 
 
 if __name__ == "__main__":

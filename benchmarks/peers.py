@@ -1,6 +1,6 @@
 """The usual script for each job of `benchmarks.size`, run in that benchmark's folder.
 
-It prints its seconds, imports left out. Where a peer does only a share of the job, they are scaled up.
+It prints the seconds of its work, imports left out, and the share of the whole job that this work is.
 """
 
 import sys
@@ -24,7 +24,7 @@ class Stopwatch:
         return self
 
     def __exit__(self, *_: object) -> None:
-        print((time.perf_counter() - self.started) / self.share)
+        print(time.perf_counter() - self.started, self.share)
 
 
 def ingest() -> None:

@@ -59,7 +59,9 @@ def run_job(name: str, folder: Path) -> str:
         line += f" (the epoch alone: {json.loads(ours.output)['epochs'][0]['train_seconds']:,.1f} s)"
     if peer:
         theirs = measure(*peer.split(), module="benchmarks.peers", folder=folder)
-        line += f"; peer: {theirs._replace(seconds=float(theirs.output.split()[-1]))}"
+        work, share = map(float, theirs.output.split()[-2:])
+        whole = theirs._replace(seconds=theirs.seconds - work + work / share)
+        line += f"; peer: {whole} (without start-up: {work / share:,.1f} s)"
     return line
 
 

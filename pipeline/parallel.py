@@ -14,6 +14,8 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tqdm import tqdm
+
 from tgn_core.errors import TgnError
 from tgn_core.progress import log
 from tgn_core.settings import Settings, setting
@@ -169,3 +171,4 @@ def _start_worker(command: int) -> None:
     from joblib.externals.loky import process_executor
 
     process_executor._USE_PSUTIL = False
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leave behind

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.sources.pairs import read_pairs
-from pipeline.sources.times import parse_moment
+from pipeline.readers.pairs import read_pairs
+from pipeline.readers.times import parse_moment
 from tgn_core.errors import TgnError
 from tgn_core.run import Run, load_run
 from tgn_core.storage import StrPath, atomic_file

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.error import URLError
 from urllib.request import Request, urlopen
 
-from pipeline.sources.files import line_blocks, open_input
+from pipeline.readers.files import line_blocks, open_input
 from tgn_core.errors import TgnError
 from tgn_core.progress import log, progress
 from tgn_core.storage import StrPath, atomic_file, file_digest

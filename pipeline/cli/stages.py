@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from pipeline.cli.options import PATH, json_option, output_option, overwrite_option, settings_options, show
+from pipeline.reports.dataset import shape
 from pipeline.reports.page import REPORT
 from pipeline.sources import SOURCES, source_class
 from pipeline.stages.commands import NAMED_AFTER_INPUT, Outcome
@@ -62,7 +63,6 @@ def format_stats(stats: dict[str, Any], dataset: Path) -> str:
         nodes, edges, days = figures["nodes"], figures["edges"], figures["days"]
         return f"{title:<22}{nodes:>12,}{edges:>14,}{features:>10}{days:>10,.1f}"
 
-    shape = "bipartite" if stats["bipartite"] else "directed" if stats["directed"] else "undirected"
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in stats["nodes_by_kind"].items())
     unit = "UTC" if stats["clock"] == "unix" else "seconds"
     degrees = stats["degrees"]["filtered"]
@@ -71,7 +71,7 @@ def format_stats(stats: dict[str, Any], dataset: Path) -> str:
         row(stats["source"] + " (synthetic)" * stats["synthetic"], stats),
         *([row("in the paper", stats["paper"])] if stats["paper"] else []),
         "",
-        f"Graph: {shape}"
+        f"Graph: {shape(stats)}"
         + (f" ({kinds})" if stats["bipartite"] else f", {stats['self_loops']:,} self-loops"),
         f"Time: {stats['first_time']} to {stats['last_time']} {unit}",
         f"Pairs: {stats['distinct_pairs']:,} distinct; {stats['repeated_share']:.1%} of edges repeat one",

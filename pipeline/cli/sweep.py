@@ -1,15 +1,15 @@
-from dataclasses import field, fields, make_dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 import pipeline
-from pipeline.cli.options import PATH, device_option, json_option, settings_options, show
+from pipeline.cli.options import PATH, cuda_graphs_option, device_option, json_option, settings_options, show
 from pipeline.cli.studies import study_output, study_text
 from pipeline.parallel import Executor
 from pipeline.reports.sweep import sweep_tables
-from pipeline.studies.sweep_grid import AGGREGATOR, BATCH_SIZE, BATCH_SIZES, PRESET, SEEDS
+from pipeline.studies.sweep_grid import AGGREGATOR, BATCH_SIZE, BATCH_SIZES, PRESET, SEEDS, VARIED
 from tgn_core.config import AGGREGATORS, TrainConfig
 from tgn_core.errors import TgnError
 
@@ -34,16 +34,6 @@ Example:
   tgn sweep processed/wikipedia -o runs/study --batch-sizes 10,200,5000 --seeds 2 --epochs 5
 """
 
-# TrainConfig as the help should show it here.
-PresetConfig = make_dataclass(
-    "PresetConfig",
-    [
-        (spec.name, spec.type, field(default=getattr(preset, spec.name), metadata=spec.metadata))
-        for preset in [TrainConfig.of({"preset": PRESET})]
-        for spec in fields(preset)
-    ],
-)
-
 
 def list_option(name: str, kind: click.ParamType, help: str) -> Any:
     """Takes values with commas between, or the option several times, in the plural or the singular."""
@@ -62,8 +52,9 @@ def list_option(name: str, kind: click.ParamType, help: str) -> Any:
 @click.option("--seeds", default=SEEDS, show_default=True, help="How many seeds; they count from 0.")
 @click.option("--workers", type=int, help="Runs at once; they share torch's threads.  [default: 1]")
 @settings_options(Executor, omit=("workers",))
-@settings_options(PresetConfig, omit=("aggregator", "batch_size", "seed"))
+@settings_options(TrainConfig, omit=VARIED, shown=asdict(TrainConfig.of({"preset": PRESET})))
 @device_option
+@cuda_graphs_option
 @json_option
 def command(datasets: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     study = pipeline.sweep(datasets, output, **options)

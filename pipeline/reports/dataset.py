@@ -26,11 +26,14 @@ def provenance(manifest: Manifest) -> dict[str, Any]:
     return {"files": [Path(file).name for file in stages["ingest"].inputs], "rows": rows, "settings": given}
 
 
+def shape(stats: dict[str, Any]) -> str:
+    return "bipartite" if stats["bipartite"] else "directed" if stats["directed"] else "undirected"
+
+
 def report_dataset(folder: Path, stats: dict[str, Any], made: dict[str, Any]) -> None:
     """`stats` is as in stats.json, and `made` comes from `provenance`."""
     first, *others = made["files"]
     title = first + f" and {len(others):,} more" * bool(others) + " (synthetic)" * stats["synthetic"]
-    shape = "bipartite" if stats["bipartite"] else "directed" if stats["directed"] else "undirected"
     sizes = [
         {"graph": name} | {key: figures[key] for key in SIZES} | {"days": f"{figures['days']:,.1f}"}
         for name, figures in (("this one", stats), ("the paper's", stats["paper"]))
@@ -50,7 +53,7 @@ def report_dataset(folder: Path, stats: dict[str, Any], made: dict[str, Any]) ->
     write_page(
         folder,
         f"Dataset: {title}",
-        f"The graph is {shape}, and runs from {stats['first_time']} to {stats['last_time']} "
+        f"The graph is {shape(stats)}, and runs from {stats['first_time']} to {stats['last_time']} "
         + ("UTC." if stats["clock"] == "unix" else "seconds."),
         [
             Table("Size", sizes),

@@ -21,7 +21,7 @@ from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 
-from pipeline.sources.reading import Reading
+from pipeline.readers.reading import Reading
 from pipeline.sql import Database
 from tgn_core.settings import Settings
 

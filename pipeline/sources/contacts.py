@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from pipeline.readers.edgelist import EdgeList, agree
+from pipeline.readers.headers import columns_in_order
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import open_table
+from pipeline.readers.times import TimeFormat
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.edgelist import EdgeList, agree
-from pipeline.sources.headers import columns_in_order
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import open_table
-from pipeline.sources.times import TimeFormat
 from tgn_core.errors import TgnError
 
 

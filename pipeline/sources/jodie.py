@@ -7,14 +7,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.exports.readback import companions, exported_shape, exported_tables, with_edge_features
+from pipeline.readers.columns import to_keys
+from pipeline.readers.edgelist import EdgeList, agree
+from pipeline.readers.exported import companions, exported_shape, exported_tables, with_edge_features
+from pipeline.readers.files import open_members
+from pipeline.readers.headers import USUAL_FEATURES, columns_in_order, data_columns, matching
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import open_table
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.columns import to_keys
-from pipeline.sources.edgelist import EdgeList, agree
-from pipeline.sources.files import open_members
-from pipeline.sources.headers import USUAL_FEATURES, columns_in_order, data_columns, matching
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import open_table
 from tgn_core.errors import TgnError
 
 ORDER = ("src", "dst", "time", "label")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.sax.saxutils import escape
 
-from pipeline.sources.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Stream
+from pipeline.readers.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Stream
 from tgn_core.errors import TgnError
 
 BLOCK_BYTES = 2**18  # fits the processor's cache

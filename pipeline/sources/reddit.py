@@ -9,12 +9,12 @@ from types import MappingProxyType
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.readers.escapes import unescape_all
+from pipeline.readers.files import open_members
+from pipeline.readers.reading import Reading
+from pipeline.readers.records import KEY, TEXT, TIME, Records
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.escapes import unescape_all
-from pipeline.sources.files import open_members
 from pipeline.sources.jodie import Jodie, is_jodie
-from pipeline.sources.reading import Reading
-from pipeline.sources.records import KEY, TEXT, TIME, Records
 from pipeline.sql import Database
 from tgn_core.errors import TgnError
 from tgn_core.settings import setting

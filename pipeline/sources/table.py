@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.exports.readback import companions, exported_shape, exported_tables, with_edge_features
+from pipeline.readers.columns import to_numbers
+from pipeline.readers.edgelist import EdgeList, agree
+from pipeline.readers.exported import companions, exported_shape, exported_tables, with_edge_features
+from pipeline.readers.headers import REQUIRED, USUAL_FEATURES, USUAL_NAMES, matching, simple, usual_columns
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import TableFile, open_table
+from pipeline.readers.times import DATE_ORDERS, SPREADSHEET, TICKS_PER_SECOND, TimeFormat
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.columns import to_numbers
-from pipeline.sources.edgelist import EdgeList, agree
-from pipeline.sources.headers import REQUIRED, USUAL_FEATURES, USUAL_NAMES, matching, simple, usual_columns
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import TableFile, open_table
-from pipeline.sources.times import DATE_ORDERS, SPREADSHEET, TICKS_PER_SECOND, TimeFormat
 from tgn_core.errors import TgnError
 from tgn_core.progress import log
 from tgn_core.settings import flag, setting

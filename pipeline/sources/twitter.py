@@ -11,9 +11,9 @@ from types import MappingProxyType
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.readers.reading import Reading
+from pipeline.readers.times import to_seconds, to_unix_seconds
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.reading import Reading
-from pipeline.sources.times import to_seconds, to_unix_seconds
 from pipeline.sources.twitter_files import FORMATS, TweetFile
 from pipeline.sources.twitter_tweets import Tweet
 from pipeline.sql import Database

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pipeline.sources.delimited import read_delimited
-from pipeline.sources.files import BLOCK_BYTES, Stream, open_members
-from pipeline.sources.json_documents import DOCUMENT, document_blocks
-from pipeline.sources.jsonlines import find_json, json_blocks, read_json_objects
-from pipeline.sources.reading import Reading
-from pipeline.sources.records import csv_layout, field_name
+from pipeline.readers.delimited import read_delimited
+from pipeline.readers.files import BLOCK_BYTES, Stream, open_members
+from pipeline.readers.json_documents import DOCUMENT, document_blocks
+from pipeline.readers.jsonlines import find_json, json_blocks, read_json_objects
+from pipeline.readers.reading import Reading
+from pipeline.readers.records import csv_layout, field_name
 from pipeline.sources.twitter_tweets import (
     CSV_REFERENCES,
     NOTHING_INCLUDED,

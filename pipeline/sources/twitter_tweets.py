@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pipeline.sources.escapes import unescape
+from pipeline.readers.escapes import unescape
 
 Record = dict[str, Any]
 

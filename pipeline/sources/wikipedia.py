@@ -12,14 +12,14 @@ from types import MappingProxyType
 import pyarrow as pa
 
 from pipeline.parallel import map_on_workers
+from pipeline.readers.files import open_members
+from pipeline.readers.reading import Reading
+from pipeline.readers.times import parse_date, to_seconds
 from pipeline.sources.added_text import fill_in
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.files import open_members
 from pipeline.sources.jodie import Jodie, is_jodie
 from pipeline.sources.mediawiki import Page, Revision, is_export, read_revisions
 from pipeline.sources.page_history import with_changes
-from pipeline.sources.reading import Reading
-from pipeline.sources.times import parse_date, to_seconds
 from tgn_core.errors import TgnError
 from tgn_core.settings import setting
 

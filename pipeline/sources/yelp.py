@@ -8,10 +8,10 @@ from types import MappingProxyType
 
 import pyarrow as pa
 
+from pipeline.readers.files import open_members
+from pipeline.readers.reading import Reading
+from pipeline.readers.records import KEY, NUMBER, TEXT, TIME, Records
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.files import open_members
-from pipeline.sources.reading import Reading
-from pipeline.sources.records import KEY, NUMBER, TEXT, TIME, Records
 from pipeline.sources.yelp_areas import Place, choose_area
 from pipeline.sql import Database
 from tgn_core.errors import TgnError

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.readers.times import format_time
 from pipeline.reports.dataset import provenance, report_dataset
 from pipeline.reports.page import REPORT
-from pipeline.sources.times import format_time
 from pipeline.sql import Database, database, one_row
 from pipeline.stages.filter import PAIRS, degrees_query
 from pipeline.stages.workspace import Rows, Workspace

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.parallel import Executor
+from pipeline.readers.reading import Reading
+from pipeline.readers.times import format_time, parse_moment
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.reading import Reading
-from pipeline.sources.times import format_time, parse_moment
 from pipeline.sql import database, stream
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.repeats import drop_repeats

@@ -22,9 +22,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.parallel import Executor, cores
+from pipeline.readers.files import DECOMPRESSORS
+from pipeline.readers.reading import Reading
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.files import DECOMPRESSORS
-from pipeline.sources.reading import Reading
 from tgn_core.errors import TgnError
 from tgn_core.storage import atomic_file, remove
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sklearn.metrics import auc, average_precision_score, roc_curve
 
+from pipeline.readers.times import format_time, parse_moment
 from pipeline.reports.baseline import Curves, report_baseline
 from pipeline.reports.page import dataset_title
-from pipeline.sources.times import format_time, parse_moment
 from pipeline.studies.folders import check_output, study_folder
 from pipeline.studies.network import Network, among, distinct
 from pipeline.studies.pairs import choose_pairs

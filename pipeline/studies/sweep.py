@@ -20,7 +20,7 @@ from pipeline.reports.scores import SETTINGS
 from pipeline.reports.sweep import report_sweep
 from pipeline.runs import train
 from pipeline.studies.messages import count_messages
-from pipeline.studies.sweep_grid import PRESET, SEEDS, grid, paper_network
+from pipeline.studies.sweep_grid import PRESET, SEEDS, VARIED, grid, paper_network
 from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import check_stages, load_graph
 from tgn_core.data.manifest import Manifest, fingerprint
@@ -33,7 +33,6 @@ from tgn_core.storage import StrPath, all_or_nothing, claim_folder, new_folder, 
 KIND = "sweep"
 RUNS = "runs"
 RESULTS = "results.parquet"
-VARIED = {"aggregator": "aggregators", "batch_size": "batch_sizes", "seed": "seeds"}
 
 
 class Sweep(NamedTuple):
@@ -64,6 +63,7 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "auto",
+    cuda_graphs: bool = False,
     **settings: Any,
 ) -> Sweep:
     """Train every aggregator at every batch size with seeds 0 to `seeds` - 1, and write tables and plots.
@@ -86,7 +86,7 @@ def sweep(
     with claim_folder(new_folder(KIND) if output is None else Path(output), KIND) as folder:
         jobs = list(_unfinished(folder, opened, configs))
         log.info(f"{len(jobs)} of {len(configs) * len(opened)} runs to train, into {folder}")
-        failed = list(_train_all(jobs, executor, device, folder))
+        failed = list(_train_all(jobs, executor, folder, device=device, cuda_graphs=cuda_graphs))
         results = [row for dataset in opened for row in _results(folder, dataset, shared)]
         if not results:
             raise TgnError(f"No run finished. {failed[0]['run']}: {failed[0]['reason']}")
@@ -131,7 +131,7 @@ def _unfinished(folder: Path, datasets: list[Dataset], configs: list[TrainConfig
                 yield Job(dataset.path, run, config)
 
 
-def _train_all(jobs: list[Job], executor: Executor, device: str, study: Path) -> Iterator[dict[str, str]]:
+def _train_all(jobs: list[Job], executor: Executor, study: Path, **hardware: Any) -> Iterator[dict[str, str]]:
     """Yield the failures."""
     if not jobs:
         return
@@ -139,7 +139,7 @@ def _train_all(jobs: list[Job], executor: Executor, device: str, study: Path) ->
     threads = max(1, torch.get_num_threads() // workers) if workers > 1 else None
     if executor.scheduler:
         jobs = [Job(job.dataset.absolute(), job.folder.absolute(), job.config) for job in jobs]
-    work = partial(_train_one, device=device, threads=threads)
+    work = partial(_train_one, threads=threads, **hardware)
     done = 0
     try:
         with executor.map(
@@ -155,12 +155,12 @@ def _train_all(jobs: list[Job], executor: Executor, device: str, study: Path) ->
         yield from ({"run": run.name, "reason": str(error)} for run in unfinished)
 
 
-def _train_one(job: Job, device: str, threads: int | None) -> str | None:
+def _train_one(job: Job, threads: int | None, **hardware: Any) -> str | None:
     """Why the run failed, if it did."""
     if threads := parallel.worker_threads or threads:
         torch.set_num_threads(threads)
     try:
-        train(job.dataset, job.folder, device=device, resume=True, **asdict(job.config))
+        train(job.dataset, job.folder, resume=True, **hardware, **asdict(job.config))
     except Exception as error:
         reason = " ".join(str(error).split())
         return reason if isinstance(error, TgnError) else f"{type(error).__name__}: {reason}"

@@ -10,6 +10,7 @@ from tgn_core.data.manifest import Manifest
 from tgn_core.errors import TgnError
 
 PRESET = "paper"
+VARIED = {"aggregator": "aggregators", "batch_size": "batch_sizes", "seed": "seeds"}
 SEEDS = 3
 BATCH_SIZE = 200  # at which the paper compares aggregators
 AGGREGATOR = "mean"  # with which it compares batch sizes

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.core.graphs import habitual_graph, random_graph, small_config
 from tests.core.recorded_graphs import RecordedGraph, pretend_the_cpu_has_graphs
+from tests.graphs import habitual_graph, random_graph, small_config
 from tgn_core import TgnError, feed
 from tgn_core.config import AGGREGATORS
 from tgn_core.data.batches import named_arrays

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.core.graphs import habitual_graph, make_graph, random_graph, small_config
 from tests.core.reference import Reference
+from tests.graphs import habitual_graph, make_graph, random_graph, small_config
 from tgn_core.config import AGGREGATORS, PRESETS, TIME_ENCODINGS
 from tgn_core.data.batches import Batcher
 from tgn_core.model import attention, layers

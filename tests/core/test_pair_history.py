@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from tests.core.graphs import random_graph
+from tests.graphs import random_graph
 from tgn_core.data import pair_history as columns
 from tgn_core.data.history import index_history
 from tgn_core.data.walks import Rule, count_walks

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from tests.core.graphs import make_graph, random_graph, small_config
+from tests.graphs import make_graph, random_graph, small_config
 from tgn_core import protocol as protocol_module
 from tgn_core.baselines import edgebank, recency_popularity
 from tgn_core.data.batches import Batcher

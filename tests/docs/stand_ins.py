@@ -10,7 +10,7 @@ import pandas as pd
 import py7zr
 
 import pipeline
-from pipeline.sources.files import zstd
+from pipeline.readers.files import zstd
 from tests.dumps.test_reddit import comment
 from tests.dumps.test_wikipedia import export, page, revision
 from tests.twitter.spellings import Post, flattened, lines

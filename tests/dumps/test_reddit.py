@@ -7,7 +7,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from pipeline.sources.files import zstd
+from pipeline.readers.files import zstd
 
 T = 1_700_000_000
 

@@ -1,7 +1,7 @@
 import pytest
 
 import pipeline
-from tests.exports.datasets import write_dataset
+from tests.datasets import write_dataset
 
 
 @pytest.fixture

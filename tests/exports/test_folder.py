@@ -8,7 +8,8 @@ import pytest
 
 import pipeline
 from pipeline.exports import FORMATS, folder
-from tests.exports.datasets import GRAPHS, invented, write_dataset
+from tests.datasets import write_dataset
+from tests.exports.shapes import GRAPHS, invented
 from tgn_core import TgnError
 
 GRAPH = GRAPHS["bipartite"]

@@ -11,8 +11,8 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pipeline.exports import FORMATS, writers
-from tests.core.graphs import habitual_graph
-from tests.exports.datasets import GRAPHS, invented
+from tests.exports.shapes import GRAPHS, invented
+from tests.graphs import habitual_graph
 from tgn_core import split_graph
 
 

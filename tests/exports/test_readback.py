@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import pipeline
 from pipeline.exports import writers
-from tests.exports.datasets import GRAPHS
+from tests.exports.shapes import GRAPHS
 from tgn_core import load_graph
 
 

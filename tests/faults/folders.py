@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from tests.core.graphs import habitual_graph
+from tests.graphs import habitual_graph
 from tests.runs.small import SMALL_OPTIONS
 from tgn_core.storage import MARKER, settle
 from tgn_core.tensor_files import load_tensors

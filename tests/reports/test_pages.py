@@ -7,7 +7,7 @@ import pytest
 
 import pipeline
 from pipeline.reports.page import Picture, Table, settings_table, write_page
-from tests.studies.datasets import clustered_graph
+from tests.graphs import clustered_graph
 
 MARKUP = '<img src=x onerror="a()"> & </td><script>é'
 

@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
-from tests.core.graphs import habitual_graph
+from tests.graphs import habitual_graph
 from tests.runs.small import SMALL
 
 START = 1_700_000_000

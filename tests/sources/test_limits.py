@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
-from pipeline.sources.files import MAX_RECORD_BYTES
-from pipeline.sources.json_documents import document_blocks
-from pipeline.sources.layout import MAX_COLUMNS
+from pipeline.readers.files import MAX_RECORD_BYTES
+from pipeline.readers.json_documents import document_blocks
+from pipeline.readers.layout import MAX_COLUMNS
 from tgn_core import TgnError
 from tgn_core.data.dataset import MAX_FEATURES
 

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
-from pipeline.sources.files import open_input, zstd
-from pipeline.sources.jsonlines import read_json_lines
-from pipeline.sources.reading import Reading
+from pipeline.readers.files import open_input, zstd
+from pipeline.readers.jsonlines import read_json_lines
+from pipeline.readers.reading import Reading
 from tgn_core import TgnError
 from tgn_core.data.manifest import Manifest
 

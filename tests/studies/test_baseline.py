@@ -9,8 +9,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import pipeline
-from tests.core.graphs import make_graph
-from tests.studies.datasets import clustered_graph, write_dataset
+from tests.datasets import write_dataset
+from tests.graphs import clustered_graph, make_graph
 from tgn_core import TgnError
 from tgn_core.metrics import average_precision, roc_auc
 

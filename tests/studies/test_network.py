@@ -12,8 +12,7 @@ import pytest
 from pipeline.studies.network import Network
 from pipeline.studies.pairs import choose_pairs, numbered_pairs, random_pairs
 from pipeline.studies.predictor import PLAIN_SCORES
-from tests.core.graphs import make_graph
-from tests.studies.datasets import clustered_graph
+from tests.graphs import clustered_graph, make_graph
 
 each_kind = pytest.mark.parametrize("kind", ["undirected", "directed", "bipartite"])
 

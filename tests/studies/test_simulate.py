@@ -9,8 +9,8 @@ import pytest
 import pipeline
 from pipeline.studies.network import Network
 from pipeline.studies.simulate import BUILT_IN, rewire
-from tests.core.graphs import make_graph
-from tests.studies.datasets import clustered_graph, write_dataset
+from tests.datasets import write_dataset
+from tests.graphs import clustered_graph, make_graph
 from tgn_core import TgnError
 
 

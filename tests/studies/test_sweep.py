@@ -10,8 +10,8 @@ import pipeline
 from pipeline.reports.sweep import sweep_tables
 from pipeline.studies.messages import count_messages
 from pipeline.studies.sweep_grid import grid, paper_network
-from tests.core.graphs import habitual_graph, random_graph, small_config
-from tests.studies.datasets import write_dataset
+from tests.datasets import write_dataset
+from tests.graphs import habitual_graph, random_graph, small_config
 from tgn_core import TgnError, TrainConfig, training
 from tgn_core.trainer import Trainer
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
-from pipeline.sources.columns import feature_lists, to_numbers
-from pipeline.sources.headers import data_columns, matching
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import open_table
+from pipeline.readers.columns import feature_lists, to_numbers
+from pipeline.readers.headers import data_columns, matching
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import open_table
 from tgn_core.errors import TgnError
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.sources.columns import first_doubtful
-from pipeline.sources.delimited import read_delimited
-from pipeline.sources.files import Block, Stream, open_input, read_line
-from pipeline.sources.jsonlines import (
+from pipeline.readers.columns import first_doubtful
+from pipeline.readers.delimited import read_delimited
+from pipeline.readers.files import Block, Stream, open_input, read_line
+from pipeline.readers.jsonlines import (
     Fault,
     find_json,
     json_blocks,
@@ -23,8 +23,8 @@ from pipeline.sources.jsonlines import (
     read_json_lines,
     read_json_objects,
 )
-from pipeline.sources.layout import MIN_COLUMNS, check_width, find_layout
-from pipeline.sources.reading import Reading
+from pipeline.readers.layout import MIN_COLUMNS, check_width, find_layout
+from pipeline.readers.reading import Reading
 from tgn_core.errors import TgnError
 
 LISTED_NAMES = 12

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from pipeline.sources.columns import decimal_marks, hints_at_thousands
-from pipeline.sources.files import MAX_RECORD_BYTES
+from pipeline.readers.columns import decimal_marks, hints_at_thousands
+from pipeline.readers.files import MAX_RECORD_BYTES
 from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.errors import TgnError
 

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from pipeline.sources.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Block, Stream
+from pipeline.readers.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Block, Stream
 from tgn_core.errors import TgnError
 
 DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n])")

@@ -30,5 +30,18 @@ def habitual_graph(seed=0, *, events=2_000, nodes=60, **options):
     return make_graph(src, dst, np.cumsum(rng.integers(30, size=events)), nodes, seed=seed, **options)
 
 
+def clustered_graph(seed=0, *, nodes=60, events=700, groups=4, kind="undirected"):
+    """Most edges stay within a group, and some nodes are far busier than others."""
+    rng = np.random.default_rng(seed)
+    size = nodes // groups // (2 if kind == "bipartite" else 1)
+    group = rng.integers(groups, size=events)
+    other = np.where(rng.random(events) < 0.85, group, rng.integers(groups, size=events))
+    src, dst = ((size * rng.random(events) ** 2).astype(int) * groups + side for side in (group, other))
+    if kind == "bipartite":
+        src[0] = size * groups - 1  # the last source marks where the destinations begin
+        return make_graph(src, dst + size * groups, np.arange(events), nodes, sources=size * groups)
+    return make_graph(src, dst, np.arange(events), nodes, directed=kind == "directed")
+
+
 def small_config(**settings):
     return TrainConfig.of({"memory_dim": 8, "time_dim": 6, "neighbours": 4, "batch_size": 16} | settings)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.sources.columns import to_keys
-from pipeline.sources.headers import usual_columns
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import open_table
-from pipeline.sources.times import TimeFormat
+from pipeline.readers.columns import to_keys
+from pipeline.readers.headers import usual_columns
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import open_table
+from pipeline.readers.times import TimeFormat
 from tgn_core.data.manifest import Manifest
 from tgn_core.errors import TgnError
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.sources.columns import to_keys, to_numbers
-from pipeline.sources.dated_lines import parse_inside
-from pipeline.sources.delimited import read_delimited
-from pipeline.sources.files import Stream
-from pipeline.sources.jsonlines import find_json, read_json_lines
-from pipeline.sources.layout import Layout, find_layout
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import PARQUET_MAGIC, TableFile, open_table
-from pipeline.sources.times import to_unix_seconds
+from pipeline.readers.columns import to_keys, to_numbers
+from pipeline.readers.dated_lines import parse_inside
+from pipeline.readers.delimited import read_delimited
+from pipeline.readers.files import Stream
+from pipeline.readers.jsonlines import find_json, read_json_lines
+from pipeline.readers.layout import Layout, find_layout
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import PARQUET_MAGIC, TableFile, open_table
+from pipeline.readers.times import to_unix_seconds
 from tgn_core.errors import TgnError
 
 JSON_KEY = re.compile(rb'"([\w ]+)"\s*:')
@@ -25,10 +25,7 @@ QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')
 KEY = pa.string(), to_keys
 TEXT = pa.string(), lambda values: values.cast(pa.string())
 TIME = pa.string(), to_unix_seconds
-NUMBER = (
-    pa.float64(),
-    partial(to_numbers, decimal_comma=True),
-)  # the sites' numbers are small, so a lone comma is decimal
+NUMBER = pa.float64(), partial(to_numbers, decimal_comma=True)  # too small to have thousands
 
 
 def field_name(header: str) -> str:

@@ -64,6 +64,18 @@ class _Watched(io.RawIOBase):
         return size
 
 
+class NextBytes(io.RawIOBase):
+    """The next `size` bytes of a file."""
+
+    def __init__(self, file: Any, size: int) -> None:
+        self.file, self.left = file, size
+
+    def readinto(self, buffer: Any) -> int:
+        size = self.file.readinto(memoryview(buffer)[: self.left])
+        self.left -= size
+        return size
+
+
 def _damaged(name: object, error: Exception) -> TgnError:
     return TgnError(f"{name} is cut short or damaged ({error}). Download or copy it again.")
 
@@ -92,7 +104,7 @@ def _members(path: Path, advance: Advance | None) -> Iterator[tuple[str, Stream]
         if file.peek().startswith(b"PK\x03\x04"):
             entries = _zip_members(file)
         elif file.peek().startswith(b"7z\xbc\xaf"):
-            from pipeline.sources import sevenzip
+            from pipeline.readers import sevenzip
 
             entries = sevenzip.members(file)
         else:
@@ -132,6 +144,15 @@ def open_members(path: Path, advance: Advance | None = None) -> Iterator[Iterato
             yield members
     except DAMAGE as error:
         raise _damaged(path, error) from error
+
+
+@contextmanager
+def open_part(path: Path, part: range, advance: Advance) -> Iterator[Iterator[tuple[str, Stream]]]:
+    """Like `open_members`, for some of the bytes of a plain file."""
+    with io.FileIO(path) as file:
+        file.seek(part.start)
+        watched = _Watched(NextBytes(file, len(part)), path.name, advance)
+        yield iter([(path.name, io.BufferedReader(watched, BUFFER_BYTES))])
 
 
 @contextmanager

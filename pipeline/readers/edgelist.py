@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.sources.columns import feature_lists, to_keys, to_numbers
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import TableFile
-from pipeline.sources.times import TimeFormat
+from pipeline.readers.columns import feature_lists, to_keys, to_numbers
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import TableFile
+from pipeline.readers.times import TimeFormat
 from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.errors import TgnError
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pipeline.sources.tabular import TableFile
+from pipeline.readers.tabular import TableFile
 from tgn_core.errors import TgnError
 
 # Matched against names in lower case, without spaces or punctuation

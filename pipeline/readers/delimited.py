@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.parallel import map_on_threads
-from pipeline.sources.columns import is_text
-from pipeline.sources.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
-from pipeline.sources.layout import COMMENT, MIN_COLUMNS, SEPARATORS, Layout, not_text, single_spaces
-from pipeline.sources.reading import Reading
+from pipeline.readers.columns import is_text
+from pipeline.readers.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
+from pipeline.readers.layout import COMMENT, MIN_COLUMNS, SEPARATORS, Layout, not_text, single_spaces
+from pipeline.readers.reading import Reading
 from tgn_core.errors import TgnError
 
 

@@ -1,18 +1,16 @@
 """What a source reports to while it reads: progress, and the fate of every row."""
 
-import io
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.sources.files import BUFFER_BYTES, Stream, open_input, open_members
+from pipeline.readers.files import Stream, open_input, open_members, open_part
 from tgn_core.errors import TgnError
 from tgn_core.progress import log
 
@@ -42,7 +40,7 @@ class Reading:
 
     def open_members(self, path: Path) -> AbstractContextManager[Iterator[tuple[str, Stream]]]:
         """`files.open_members`, with progress."""
-        return _open_part(path, self.part, self.advance) if self.part else open_members(path, self.advance)
+        return open_part(path, self.part, self.advance) if self.part else open_members(path, self.advance)
 
     def saw(self, first: float, last: float) -> None:
         self.span = min(self.span[0], first), max(self.span[1], last)
@@ -94,28 +92,3 @@ class Reading:
             )
         for fault in self.faults:
             log.warning(f"Skipped {fault}")
-
-
-class _Part(io.RawIOBase):
-    """The next `size` bytes of a file."""
-
-    def __init__(self, file: io.FileIO, name: str, size: int, advance: Callable[[int], object]) -> None:
-        self.file, self.name, self.left, self.advance = file, name, size, advance
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        size = self.file.readinto(memoryview(buffer)[: self.left]) or 0
-        self.left -= size
-        self.advance(size)
-        return size
-
-
-@contextmanager
-def _open_part(
-    path: Path, part: range, advance: Callable[[int], object]
-) -> Iterator[Iterator[tuple[str, Stream]]]:
-    with io.FileIO(path) as file:
-        file.seek(part.start)
-        yield iter([(path.name, io.BufferedReader(_Part(file, path.name, len(part), advance), BUFFER_BYTES))])

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pipeline.sources.files import Block
-from pipeline.sources.jsonlines import Fault, parse_block
-from pipeline.sources.times import MAX_UNIX_SECONDS, format_time
+from pipeline.readers.files import Block
+from pipeline.readers.jsonlines import Fault, parse_block
+from pipeline.readers.times import MAX_UNIX_SECONDS, format_time
 
 ENDING = np.frombuffer(b'"date":"0000-00-00 00:00:00"}\n', np.uint8)
 DIGIT_RANGES = np.where(ord("0") == ENDING, 9, 0).astype(np.uint8)

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.json
 
 from pipeline.parallel import map_on_threads
-from pipeline.sources.files import BLOCK_BYTES, Block, Stream, line_blocks
-from pipeline.sources.json_documents import DOCUMENT, document_blocks
-from pipeline.sources.reading import TOLERATED_ROWS, Reading
+from pipeline.readers.files import BLOCK_BYTES, Block, Stream, line_blocks
+from pipeline.readers.json_documents import DOCUMENT, document_blocks
+from pipeline.readers.reading import TOLERATED_ROWS, Reading
 from tgn_core.errors import TgnError
 
 Fault = tuple[int, str]  # a line, and what is wrong with it

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from pipeline.exports import RECORD
 from pipeline.exports.writers import row_blocks
-from pipeline.sources.columns import to_numbers
-from pipeline.sources.reading import Reading
-from pipeline.sources.tabular import TableFile
+from pipeline.readers.columns import to_numbers
+from pipeline.readers.reading import Reading
+from pipeline.readers.tabular import TableFile
 from tgn_core.errors import TgnError
 from tgn_core.storage import check_version, read_json, settle
 

@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 
 import py7zr
 
+from pipeline.readers.files import NextBytes
+
 SKIP_BYTES = 2**20
 
 
@@ -56,15 +58,12 @@ class _AllInto(io.RawIOBase):
         return self.pipe.write(data)
 
 
-class _Member(io.RawIOBase):
-    """The next `size` bytes of the pipe."""
-
-    def __init__(self, pipe: io.BufferedReader, size: int, unpacking: Future) -> None:
-        self.pipe, self.left, self.unpacking = pipe, size, unpacking
+class _Member(NextBytes):
+    def __init__(self, pipe: BinaryIO, size: int, unpacking: Future) -> None:
+        super().__init__(pipe, size)
+        self.unpacking = unpacking
 
     def readinto(self, buffer: Any) -> int:
-        wanted = memoryview(buffer)[: self.left]
-        if (size := self.pipe.readinto(wanted)) < len(wanted):
+        if (size := super().readinto(buffer)) < len(buffer) and self.left:
             self.unpacking.result()  # raises what stopped it
-        self.left -= size
         return size
