@@ -1,7 +1,7 @@
 """Turning columns as people save them into the columns of an event."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -53,23 +53,29 @@ def first_doubtful(values: pa.Array, decimal_comma: bool) -> int:
     return -1 if row < 0 or _marks_shown(_tidy(values)) in ({"."}, {expected}) else row
 
 
-def decimal_marks(columns: Iterable[Sequence[str]]) -> set[str]:
-    """The decimal marks that columns of numbers show beyond doubt, as 0.125, 2,5 and 1.234.567 do."""
+def find_decimal_mark(columns: Sequence[Sequence[str]], separator: str) -> tuple[bool, bool]:
+    """Whether it is a comma, and whether the cells show that beyond doubt, as 0.125, 2,5 and 1.234.567 do."""
     marks = set()
     for cells in columns:
         point, comma = (sum(not re.match(how, cell) for cell in cells) for how in (WITH_POINT, WITH_COMMA))
         if point != comma and min(point, comma) <= len(cells) / 10:
             marks.add("." if point < comma else ",")
-    return marks
+    if marks == {"."}:
+        return False, True
+    if marks == {","}:
+        return True, separator != ","  # there "1,2" may be a list
+    if separator in ",;" or marks:
+        return separator == ";", False
+    return any(map(_hints_at_thousands, columns)), False
 
 
-def hints_at_thousands(cells: Sequence[str]) -> bool:
+def _hints_at_thousands(cells: Sequence[str]) -> bool:
     """A program that writes decimals does not write both 980 and 1.020."""
     return any(map(str.isdigit, cells)) and any(re.fullmatch(TRAILING_ZERO, cell) for cell in cells)
 
 
 def _tidy(values: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.utf8_trim_whitespace(values.cast(pa.string())), "\N{MINUS SIGN}", "-")
+    return pc.replace_substring(pc.utf8_trim_whitespace(to_text(values)), "\N{MINUS SIGN}", "-")
 
 
 def _marks_shown(text: pa.Array) -> set[str]:
@@ -83,10 +89,14 @@ def to_keys(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         with suppress(pa.ArrowInvalid):
             values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
+    return pc.ascii_trim_whitespace(to_text(values))
+
+
+def to_text(values: pa.Array) -> pa.Array:
     try:
-        return pc.ascii_trim_whitespace(values.cast(pa.string()))
+        return values.cast(pa.string())
     except pa.ArrowInvalid as error:
-        raise TgnError("Some ids are raw bytes. Save them as text, such as hexadecimal.") from error
+        raise TgnError("A column holds raw bytes. Save it as UTF-8 text, and ids as hexadecimal.") from error
 
 
 def feature_lists(matrix: np.ndarray, names: Sequence[str], lines: pa.Array, file: str) -> pa.Array:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,15 @@ import pyarrow.csv
 from pipeline.parallel import map_on_threads
 from pipeline.readers.columns import is_text
 from pipeline.readers.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
-from pipeline.readers.layout import COMMENT, MIN_COLUMNS, SEPARATORS, Layout, not_text, single_spaces
+from pipeline.readers.layout import (
+    COMMENT,
+    DATA_CELL,
+    MIN_COLUMNS,
+    SEPARATORS,
+    Layout,
+    not_text,
+    single_spaces,
+)
 from pipeline.readers.reading import Reading
 from tgn_core.errors import TgnError
 
@@ -26,7 +35,6 @@ def read_delimited(
     """
     for _ in range(layout.skipped_lines):
         read_line(stream)
-    numeric = () if layout.decimal_comma else numeric  # Arrow would take 1.234 for a little over one
     parse = partial(_parse_block, layout, list(dict.fromkeys(columns)), numeric, stream.name)
     for rows, faults in map_on_threads(parse, _record_blocks(stream, layout)):
         for fault in faults:
@@ -121,6 +129,8 @@ def _parse_block(
         raise not_text(name) from error
 
     lines = _first_lines(data, layout, len(rows) + len(invalid), block)
+    if layout.separator in "\t|" and len(lines) < block.lines:  # such files often have no quoting at all
+        _check_no_rows_in_quotes(data, lines, layout, name)
     faults = [
         (int(lines[row.number - 1]), f"{row.actual_columns} columns, not {row.expected_columns}")
         for row in invalid
@@ -131,6 +141,20 @@ def _parse_block(
     if all(column.null_count for column in cells):  # there may be empty rows
         rows = rows.filter(reduce(pc.or_, (column.is_valid() for column in cells)))
     return rows, faults
+
+
+def _check_no_rows_in_quotes(data: bytes, starts: np.ndarray, layout: Layout, name: str) -> None:
+    def is_row(line: bytes) -> bool:
+        cells = line.decode().split(layout.separator)
+        return len(cells) == len(layout.names) and any(map(DATA_CELL.match, cells))
+
+    lines = dict(enumerate(data.splitlines(), starts[0]))
+    for start, end in pairwise([*starts.tolist(), starts[0] + len(lines)]):
+        if end - start > 1 and all(is_row(lines[line]) for line in range(start, end) if lines[line]):
+            raise TgnError(
+                f"{name} line {start}: a quotation mark takes the next rows into one "
+                "value. Remove the mark, or save the file with its texts quoted."
+            )
 
 
 def _first_lines(data: bytes, layout: Layout, records: int, block: Block) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What the sources share whose files have a row for each edge."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import feature_lists, to_keys, to_numbers
+from pipeline.readers.columns import feature_lists, to_numbers, to_text
+from pipeline.readers.ids import id_reader
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
 from pipeline.readers.times import TimeFormat
@@ -17,8 +18,6 @@ from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.errors import TgnError
 
 NO_LABEL = r"^\s*(na|n/a|nan|null|none)?\s*$"
-ROUNDED_ID = r"^\d[.,]\d+[eE]\+[1-9]\d$"  # 1.23457E+18
-WHOLE_FLOAT = r"^(-?\d+)\.0$"
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class EdgeList:
                     f"The column {self.file.names[position]!r} of {self.file.path} holds several values in "
                     "a row. Give each value a row of its own, or choose another column."
                 )
+        self.file.settle_decimal_mark([i for i in (self.time, self.label, *self.features) if i is not None])
 
     def label_type(self) -> pa.DataType | None:
         """Numbers, unless the events at the start of the file have words for labels."""
@@ -71,13 +71,15 @@ class EdgeList:
 
     def events(self, reading: Reading) -> Iterator[pa.Table]:
         time_format, names, label_type = self.time_format(), self.feature_names(), self.label_type()
-        src_keys, dst_keys = self._key_reader(self.src), self._key_reader(self.dst)
+        src_keys, dst_keys = (id_reader(self.file, end) for end in (self.src, self.dst))
         parts = [self.src, self.dst, self.time, self.label, self.text, *self.features]
         numeric = set(self.features) - set(parts[:5])
         numbers = [self.time, *self.features]
         if self.label is not None and label_type == pa.float64():
             numbers.append(self.label)
         for rows in self.file.read([part for part in parts if part is not None], reading, numeric):
+            if 0 in (self.src, self.dst):
+                rows = self.file.without_comments(rows, reading)
             self.file.check_numbers(rows, numbers)
             rows = rows.append_column("t", time_format.seconds(rows[str(self.time)]))
             if rows["t"].null_count:
@@ -90,32 +92,15 @@ class EdgeList:
                 "t": rows["t"],
             }
             if label_type == pa.string():
-                events["label"] = pc.utf8_trim_whitespace(rows[str(self.label)].cast(label_type))
+                events["label"] = pc.utf8_trim_whitespace(to_text(rows[str(self.label)]))
             elif label_type is not None:
                 events["label"] = self._numeric_labels(rows[str(self.label)], rows["line"], reading)
             if self.text is not None:
-                events["text"] = rows[str(self.text)].cast(pa.string())
+                events["text"] = to_text(rows[str(self.text)])
             if names:
                 matrix = np.vstack([self._numbers(rows, position, reading) for position in self.features])
                 events["features"] = feature_lists(matrix.T, names, rows["line"], reading.file)
             yield pa.table(events | {"line": rows["line"]})
-
-    def _key_reader(self, position: int) -> Callable[[pa.Array], pa.Array]:
-        """Undoes what a program did that took the ids for numbers, or stops if digits were lost."""
-        sample = self.file.sample.column(position)[:10_000]
-        if pa.types.is_floating(sample.type):
-            is_rounded = pc.greater(pc.abs(sample), 2.0 ** (53 if sample.type == pa.float64() else 24))
-        else:
-            is_rounded = pc.match_substring_regex(to_keys(sample), ROUNDED_ID)
-        if len(rounded := sample.filter(is_rounded)):
-            raise TgnError(
-                f"{self.file.path} has ids such as {rounded[0]}, which a program has rounded, so different "
-                "nodes may share one. Save the file again from its origin, with the ids as text."
-            )
-        # pandas saves integers with a gap as 1.0, 2.0, while the other end still says 1, 2.
-        if pc.all(pc.match_substring_regex(to_keys(sample), WHOLE_FLOAT)).as_py():
-            return lambda values: pc.replace_substring_regex(to_keys(values), WHOLE_FLOAT, r"\1")
-        return to_keys
 
     def _numeric_labels(self, values: pa.Array, lines: pa.Array, reading: Reading) -> pa.Array:
         numbers = to_numbers(values, self.file.decimal_comma)
@@ -149,7 +134,7 @@ def _is_word(labels: pa.Array, decimal_comma: bool) -> pa.Array:
     is_number = to_numbers(labels, decimal_comma).is_valid()
     if pc.all(is_number).as_py():
         return pc.invert(is_number)
-    is_missing = pc.match_substring_regex(labels.cast(pa.string()), NO_LABEL, ignore_case=True)
+    is_missing = pc.match_substring_regex(to_text(labels), NO_LABEL, ignore_case=True)
     return pc.invert(pc.or_(is_number, is_missing.fill_null(True)))
 
 

@@ -68,7 +68,7 @@ def _matrix_beside(path: Path) -> Path | None:
 class TableWithMatrix(TableFile):
     def __init__(self, file: TableFile, matrix: Path) -> None:
         super().__init__(file.path)
-        self.file, self.names, self.decimal_comma = file, [*file.names, "features"], file.decimal_comma
+        self.file, self.names = file, [*file.names, "features"]
         self.mismatch = TgnError(
             f"{matrix} is not a matrix with a row for each `idx` of {file.path.name}. "
             "Restore both files, or move the matrix away to build without features."
@@ -80,6 +80,10 @@ class TableWithMatrix(TableFile):
             raise self.mismatch from error
         if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "biuf" or not self.matrix.size:
             raise self.mismatch
+
+    def settle_decimal_mark(self, columns: Sequence[int]) -> None:
+        self.file.settle_decimal_mark([i for i in columns if i < len(self.file.names)])
+        self.decimal_comma = self.file.decimal_comma
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()

@@ -3,25 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from pipeline.readers.names import REQUIRED, ROW_NUMBERS, USUAL_NAMES, USUAL_PAIRS, simple
 from pipeline.readers.tabular import TableFile
 from tgn_core.errors import TgnError
-
-# Matched against names in lower case, without spaces or punctuation
-USUAL_NAMES = {
-    "src": r"(src|source|from|sender|user|author|head)(node)?(id|key)?|u|(node|id)1",
-    "dst": r"(dst|dest|destination|target|to|receiver|recipient|item|tail)(node)?(id|key)?|v|(node|id)2",
-    "time": r"t|ts|time|timestamp|date|datetime|createdat|createdutc|unixtime",
-    "label": r"label|statelabel",
-    "text": r"text",
-}
-USUAL_PAIRS = (("u", "i"), ("i", "j"))  # `i` alone could be either end
-USUAL_FEATURES = r"(commaseparatedlistof)?features|(f|feat|feature)\d+"
-ROW_NUMBERS = r"idx|index|unnamed0\d?"
-REQUIRED = ("src", "dst", "time")
-
-
-def simple(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 def matching(file: TableFile, pattern: str) -> list[int]:

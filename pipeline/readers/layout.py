@@ -1,4 +1,4 @@
-"""Working out a CSV file's separator, header and decimal mark, whatever stands above the table."""
+"""Working out a CSV file's separator and header, whatever stands above the table."""
 
 import csv
 import io
@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from pipeline.readers.columns import decimal_marks, hints_at_thousands
 from pipeline.readers.files import MAX_RECORD_BYTES
+from pipeline.readers.names import REQUIRED, named_parts
 from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.errors import TgnError
 
 SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
 SAMPLE_ROWS = 200
 SAMPLE_CELL = 1_000  # characters
+MAX_TITLES = 20  # rows
 MIN_COLUMNS = 3  # a source, a destination and a time
 MAX_COLUMNS = 2 * MAX_FEATURES
 COMMENT = re.compile(r"[#%]+(\s|$|\w+:)")  # but #tag may be an id
@@ -37,8 +38,6 @@ class Layout:
     has_header: bool
     skipped_lines: int  # before the first row of data
     spaced_quotes: bool  # as in "a", "b"
-    decimal_comma: bool
-    shows_decimal_mark: bool  # or else `decimal_comma` is only what is usual with this separator
 
 
 def find_layout(start: bytes, name: str, min_columns: int = MIN_COLUMNS) -> Layout:
@@ -57,25 +56,28 @@ def find_layout(start: bytes, name: str, min_columns: int = MIN_COLUMNS) -> Layo
     check_width(width, name)
 
     lines, cells = zip(*rows, strict=True)
-    first = _first_data_row(cells, width, min_columns)
+    first = max(_first_data_row(cells, width, min_columns), _after_usual_header(cells, separator))
     if first >= len(rows):
         raise TgnError(f"{name} has a header but no rows. Give a file with events in it.")
+    if cells[first][0].startswith("[") and cells[first][-1].endswith("]") and "]" not in cells[first][0]:
+        raise TgnError(f"{name} has an array on each line. Save it with an object on each, or as CSV.")
     data = [row for row in cells[first:] if len(row) == width]
     spaced_quotes = f'{separator} "' in text and rows != _sample(text, separator, skip_spaces=False)
-    spelling = spaced_quotes, *_decimal_mark(data, separator)
     for i in reversed(range(first)):
         is_prose = separator == " " and cells[i][0] in ("#", "%")  # its words may be as many as the columns
         names = _with_each_feature([cell.lstrip("#% ") for cell in cells[i]], cells[first])
+        if len(names) != width and data and not COMMENT.match(cells[i][0]):
+            names = _lined_up(names, data, _is_usual_header(names, separator), name)
         fits = len(names) == width and _filled(names) >= min_columns
         if fits and not is_prose and not _resembles(names, data):
-            return Layout(separator, names, True, lines[i + 1], *spelling)
+            return Layout(separator, names, True, lines[i + 1], spaced_quotes)
     if separator == " " and DATE_THEN_TIME.search(" ".join(cells[first])) and '"' not in text:
         raise TgnError(
             f"{name} has spaces both inside its times and between its columns. Use commas or tabs."
         )
     while first and (_is_broken_row(cells[first - 1], min_columns) or _resembles(cells[first - 1], data)):
         first -= 1  # so that it is counted
-    return Layout(separator, list(map(str, range(width))), False, lines[first], *spelling)
+    return Layout(separator, list(map(str, range(width))), False, lines[first], spaced_quotes)
 
 
 def check_width(columns: int, name: str) -> None:
@@ -86,17 +88,34 @@ def check_width(columns: int, name: str) -> None:
         )
 
 
-def _decimal_mark(rows: Sequence[list[str]], separator: str) -> tuple[bool, bool]:
-    """Whether it is a comma, and whether the rows show that beyond doubt."""
-    columns = [list(filter(None, column)) for column in zip(*rows, strict=True)]
-    marks = decimal_marks(columns)
-    if marks == {"."}:
-        return False, True
-    if marks == {","}:
-        return True, separator != ","  # there "1,2" may be a list
-    if separator in ",;" or marks:
-        return separator == ";", False
-    return any(map(hints_at_thousands, columns)), False
+def _is_usual_header(cells: list[str], separator: str) -> bool:
+    """Between spaces, a title's words could name two parts of an event."""
+    parts = named_parts(cells) if not COMMENT.match(cells[0]) else set()
+    return "time" in parts and len(parts) >= len(REQUIRED) - (separator != " ")
+
+
+def _after_usual_header(rows: Sequence[list[str]], separator: str) -> int:
+    """Such a header makes titles of all above it, numbers and all, unless they are like the rows below."""
+    for i, cells in enumerate(rows[:MAX_TITLES]):
+        if _is_usual_header(cells, separator):
+            return 0 if any(_resembles(above, rows[i + 1 :]) for above in rows[:i]) else i + 1
+    return 0
+
+
+def _lined_up(names: list[str], data: Sequence[list[str]], is_header: bool, file: str) -> list[str]:
+    """A name for each column, from a header with more or fewer. What is no header stays as it is."""
+    width, first_column = len(data[0]), [row[0] for row in data]
+    if len(names) == width - 1 and (is_header or not _is_data(names)):
+        if not any(row[-1] for row in data):  # a separator ends each row
+            return [*names, ""]
+        if first_column == [str(row) for row in range(1, len(data) + 1)]:  # as R numbers them
+            return ["", *names]
+        if is_header and len(set(first_column)) == len(data):
+            raise TgnError(
+                f"{file} has {len(names)} names over {width} columns, so the first or the last has none. "
+                "Add that name to the header."
+            )
+    return [*names, *[""] * width][:width] if is_header else names
 
 
 def _resembles(cells: list[str], data: Sequence[list[str]]) -> bool:

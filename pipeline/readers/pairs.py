@@ -27,6 +27,7 @@ def read_pairs(path: Path, manifest: Manifest) -> pa.Table:
     rows = pa.concat_tables(blocks or [file.sample])  # the sample of a file without rows says what is wrong
     pairs = pa.table({end: to_keys(rows[str(wanted[end])]) for end in ("src", "dst")})
     if "time" in wanted:
+        file.settle_decimal_mark([wanted["time"]])
         file.check_numbers(rows, [wanted["time"]])
         times = rows[str(wanted["time"])].combine_chunks()
         ingest = manifest.stages["ingest"].settings  # times are read as the dataset's input was

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.readers.columns import to_keys, to_numbers
+from pipeline.readers.columns import to_keys, to_numbers, to_text
 from pipeline.readers.dated_lines import parse_inside
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Stream
@@ -23,7 +23,7 @@ QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')
 
 # How to read a field: its type in JSON, and its conversion.
 KEY = pa.string(), to_keys
-TEXT = pa.string(), lambda values: values.cast(pa.string())
+TEXT = pa.string(), to_text
 TIME = pa.string(), to_unix_seconds
 NUMBER = pa.float64(), partial(to_numbers, decimal_comma=True)  # too small to have thousands
 

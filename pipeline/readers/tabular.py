@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.readers.columns import first_doubtful
+from pipeline.readers.columns import find_decimal_mark, first_doubtful
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Block, Stream, open_input, read_line
 from pipeline.readers.jsonlines import (
@@ -23,7 +24,7 @@ from pipeline.readers.jsonlines import (
     read_json_lines,
     read_json_objects,
 )
-from pipeline.readers.layout import MIN_COLUMNS, check_width, find_layout
+from pipeline.readers.layout import MIN_COLUMNS, SAMPLE_CELL, SAMPLE_ROWS, check_width, find_layout
 from pipeline.readers.reading import Reading
 from tgn_core.errors import TgnError
 
@@ -56,6 +57,14 @@ class TableFile(ABC):
     ) -> Iterator[pa.Table]:
         """Yield `columns`, named by position, and each row's `line`. `numeric` is a hint for speed."""
 
+    def settle_decimal_mark(self, columns: Sequence[int]) -> None:
+        """Set `decimal_comma` by the columns that hold numbers. Others may hold lists or addresses."""
+        return
+
+    def without_comments(self, rows: pa.Table, reading: Reading) -> pa.Table:
+        """For rows whose first column holds ids."""
+        return rows
+
     def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
         """Stop at a number that could be read in two ways. Only CSV has those."""
         return
@@ -86,16 +95,26 @@ class DelimitedFile(TableFile):
         super().__init__(path)
         self.layout = layout = find_layout(start, str(path), min_columns)
         self.names, self.has_header = layout.names, layout.has_header
-        self.decimal_comma = layout.decimal_comma
+        self.shows_decimal_mark = False  # or else `decimal_comma` is only what is usual with this separator
+
+    def settle_decimal_mark(self, columns: Sequence[int]) -> None:
+        samples = (self.sample.column(i)[:SAMPLE_ROWS].drop_null().to_pylist() for i in columns)
+        cells = [[cell[:SAMPLE_CELL].strip() for cell in sample] for sample in samples]
+        self.decimal_comma, self.shows_decimal_mark = find_decimal_mark(cells, self.layout.separator)
+
+    def without_comments(self, rows: pa.Table, reading: Reading) -> pa.Table:
+        is_comment = pc.or_(*(pc.starts_with(rows["0"], mark) for mark in ("# ", "% ")))
+        return reading.keep(rows, pc.invert(is_comment.fill_null(False)), "comment")
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
+        numeric = () if self.decimal_comma else numeric  # Arrow would take 1.234 for a little over one
         with reading.open(self.path) as stream:
             yield from read_delimited(stream, self.layout, columns, reading, numeric)
 
     def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
-        for position in () if self.layout.shows_decimal_mark else columns:
+        for position in () if self.shows_decimal_mark else columns:
             values = rows[str(position)]
             if (row := first_doubtful(values, self.decimal_comma)) >= 0:
                 raise TgnError(

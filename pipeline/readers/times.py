@@ -18,10 +18,12 @@ TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 DATE_ORDERS = ("dmy", "mdy")
 MIN_UNIX_SECONDS = 3e8  # 1979; smaller numbers count from the start of a recording
 MAX_UNIX_SECONDS = 1e11  # the year 5138, or 1973 in milliseconds
-YEAR_LAST = re.compile(r"\s*(\d\d?)[/.-](\d\d?)[/.-]\d\d")
-COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)?$"  # 20240131
+YEAR_LAST = re.compile(r"(?<![\d:/.-])(\d\d?)[/.-] ?(\d\d?)[/.-] ?(\d{2,4})")
+CLOCK = re.compile(r"^([^:]{6,}\d)[ T_](\d\d?)([.-])(\d\d)(?:\3(\d\d))?$")  # 10.30 or 10-30-15, after a date
+# 20240131, perhaps with hours, minutes, seconds and milliseconds
+COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}))?$"
 SMALL_NUMBER = r"^\s*-?\d{1,8}([.,]\d*)?\s*$"
-ROUNDED = re.compile(r"\d(?:[.,](\d{1,5}))?[eE]\+(?:09|1\d)")  # 1.70415E+12
+ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?[eE]\+(?:09|1\d)")  # 1.70415E+12
 # dateutil reads GMT+1 as POSIX does, an hour behind. JavaScript adds the zone's name in brackets.
 NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?([+-][\d:]+)(?: \(.*\))?", re.IGNORECASE)
 SPREADSHEET = "spreadsheet"  # as a unit: days since the end of 1899
@@ -100,7 +102,8 @@ def _are_compact(values: pa.Array) -> bool:
 
 
 def _spell_out_compact(values: pa.Array) -> pa.Array:
-    return pc.ascii_rtrim(pc.replace_substring_regex(to_keys(values), COMPACT_DATE, r"\1-\2-\3T\4"), "T")
+    spelt = pc.replace_substring_regex(to_keys(values), COMPACT_DATE, r"\1-\2-\3T\4\5.\6")
+    return pc.ascii_rtrim(spelt, "T.")
 
 
 def to_seconds(
@@ -119,7 +122,7 @@ def to_seconds(
         return to_seconds(values.cast(pa.int64()), values.type.unit)
     if is_text(values) and (seconds := _from_iso(values)) is not None:
         return seconds
-    if is_text(values):
+    if is_text(values) or values.type == pa.float32():
         _check_not_rounded(values[:FIRST_ROWS].drop_null().to_pylist())
     numbers = to_numbers(values, decimal_comma)
     seconds = _from_numbers(numbers, unit)
@@ -131,11 +134,12 @@ def to_seconds(
     return seconds
 
 
-def _check_not_rounded(times: list[str]) -> None:
-    matches = [match for time in times if (match := ROUNDED.fullmatch(time))]
-    if len(matches) == len(times) and any(len(match[1] or "") == 5 for match in matches):
+def _check_not_rounded(times: list[str | float]) -> None:
+    """As a spreadsheet shows them, or as float32 holds them. R writes a few round times in that way too."""
+    rounded = [t for t in times if (ROUNDED.fullmatch(t) if isinstance(t, str) else t >= MIN_UNIX_SECONDS)]
+    if len(rounded) > max(len(times) / 2, 1):
         raise TgnError(
-            f"A program has rounded the times to six digits, as in {times[0]}. "
+            f"A program has rounded the times to a few digits, as in {rounded[0]}. "
             "Save the file again from its origin, with the times as dates or as text."
         )
 
@@ -163,10 +167,13 @@ def unit_steps(ticks: np.ndarray) -> np.ndarray:
 
 def find_date_order(dates: pa.Array) -> str | None:
     """Whether days or months come first, if any of the dates ends with its year."""
-    matches = [match for date in dates.to_pylist() if (match := YEAR_LAST.match(date or ""))]
+    matches = [match for date in dates.to_pylist() if (match := YEAR_LAST.search(_with_colons(date or "")))]
     if not matches:
         return None
     day_first, month_first = (any(int(match[part]) > 12 for match in matches) for part in (1, 2))
+    firsts, lasts = ({match[part] for match in matches} for part in (1, 3))
+    if day_first and max(map(len, lasts)) == 2 and len(firsts) < len(lasts):
+        raise TgnError(f"The date {matches[0].string!r} could have its year first. Write it as 2024-01-31.")
     if day_first == month_first:
         raise TgnError(
             f"The date {matches[0].string!r} could have its day or its month first. "
@@ -175,12 +182,19 @@ def find_date_order(dates: pa.Array) -> str | None:
     return "dmy" if day_first else "mdy"
 
 
+def _with_colons(text: str) -> str:
+    """Or the minutes would be taken for a fraction or a zone."""
+    clock = CLOCK.match(text.strip())
+    return f"{clock[1]} {clock[2]:0>2}:{clock[4]}:{clock[5] or '00'}" if clock else text
+
+
 def parse_date(text: str, order: str | None = None) -> float | None:
     """Unix seconds for one whole date in any common spelling."""
+    text = _with_colons(text)
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
-        year_last = YEAR_LAST.match(text)
+        year_last = YEAR_LAST.search(text)
         text = NAMED_OFFSET.sub(r"\1", text)
         parse = partial(
             dateutil.parser.parse, text, dayfirst=bool(year_last) and order == "dmy", tzinfos=_zone

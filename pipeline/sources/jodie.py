@@ -11,7 +11,8 @@ from pipeline.readers.columns import to_keys
 from pipeline.readers.edgelist import EdgeList, agree
 from pipeline.readers.exported import companions, exported_shape, exported_tables, with_edge_features
 from pipeline.readers.files import open_members
-from pipeline.readers.headers import USUAL_FEATURES, columns_in_order, data_columns, matching
+from pipeline.readers.headers import columns_in_order, data_columns, matching
+from pipeline.readers.names import USUAL_FEATURES
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
 from pipeline.sources.base import Plan, Source

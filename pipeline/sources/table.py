@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from pipeline.readers.columns import to_numbers
 from pipeline.readers.edgelist import EdgeList, agree
 from pipeline.readers.exported import companions, exported_shape, exported_tables, with_edge_features
-from pipeline.readers.headers import REQUIRED, USUAL_FEATURES, USUAL_NAMES, matching, simple, usual_columns
+from pipeline.readers.headers import matching, usual_columns
+from pipeline.readers.names import REQUIRED, USUAL_FEATURES, USUAL_NAMES, simple
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile, open_table
 from pipeline.readers.times import DATE_ORDERS, SPREADSHEET, TICKS_PER_SECOND, TimeFormat

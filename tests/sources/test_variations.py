@@ -140,7 +140,7 @@ def test_one_file_of_several_in_milliseconds(source):
     ("time", "cause"),
     [
         (spelt("%m/05/%Y"), "its day or its month first"),
-        (lambda t: f"{t * 1000:.5E}", "rounded the times to six digits"),
+        (lambda t: f"{t * 1000:.5E}", "rounded the times to a few digits"),
         (spelt("%Y-%m-%d %H:%M IST"), "no (readable )?time"),
     ],
 )
@@ -177,10 +177,10 @@ def test_numbers(source, separator, thousands, decimal):
         ("28.820\t1\t2\n28.840\t1\t2", [28.82, 28.84]),
         ("28,820;1;2\n28,840;1;2", [28.82, 28.84]),
         ("0.500;1;2\n28.820;1;2", [0.5, 28.82]),
-        ("28.820;1;2;0.5\n28.840;1;2;1.5", [28.82, 28.84]),
-        ("28.820;1;2;0,5\n28.840;1;2;1,5", [28_820, 28_840]),
+        ("28.820;1;2\n28.840,5;1;2", [28_820, 28_840.5]),
         ("28.820\t1\t2\n1.028.840\t1\t2", [28_820, 1_028_840]),
-        ('"28,820",1,2,0.5\n"28,840",1,2,1.5', [28_820, 28_840]),
+        ('"28,820",1,2\n"28,840.5",1,2', [28_820, 28_840.5]),
+        ("28.820;1;2;0,5\n28.840;1;2;1,5", None),  # an unused column may hold lists
         ("28.820;1;2\n28.840;1;2", None),
         ("980\t1\t2\n1.020\t1\t2", None),
         ('"28,820",1,2\n"28,840",1,2', None),

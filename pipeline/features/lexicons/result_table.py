@@ -29,14 +29,14 @@ class ResultTable:
                 "Have LIWC keep the texts in its results, and name their column text."
             )
         columns = [i for i in data_columns(file) if i >= counts[0] and i not in texts]
+        file.settle_decimal_mark(columns)
         self.path, self.names = path, [file.names[i] for i in columns]
         keys, blocks = [_key("")], [np.zeros((1, len(columns)), np.float32)]
         for rows in file.read([texts[0], *segments, *columns], reading):
             if segments and (pc.max(to_numbers(rows[str(segments[0])])).as_py() or 1) > 1:
                 raise TgnError(f"{path} has several segments for a text. Run LIWC without segmentation.")
-            cells = [
-                rows[str(i)].cast(pa.string()).fill_null("0") for i in columns
-            ]  # blank where none applies
+            # LIWC leaves a cell blank where no score applies.
+            cells = [rows[str(i)].cast(pa.string()).fill_null("0") for i in columns]
             numbers = np.column_stack([to_numbers(each, file.decimal_comma).to_numpy() for each in cells])
             checked = feature_lists(numbers, self.names, rows["line"], str(path))
             blocks.append(checked.values.to_numpy().reshape(numbers.shape))

@@ -35,9 +35,7 @@ class Components:
         self._columns = [*categories, *NORMS, "pos", "neg"]
         values = _word_values(folder, categories)
         self._rows = {word: row for row, word in enumerate(values)}
-        self._table = sparse_table(
-            [*values.values(), {}], len(self._columns)
-        )  # the last row is for other words
+        self._table = sparse_table([*values.values(), {}], len(self._columns))  # the last row: other words
         self._senticnet = senticnet.SenticNet(folder.senticnet, folder.lemmas)
 
     def score(self, pieces: Tokens, tagged: Tagged, vader_scores: Scores) -> Scores:
