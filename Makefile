@@ -17,7 +17,7 @@ demo: install
 	$(BIN)/tgn demo
 
 test: install
-	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

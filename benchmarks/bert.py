@@ -1,18 +1,18 @@
 """BERT features beside a plain transformers loop and sentence-transformers, on the same texts and device.
 
-    python -m benchmarks.bert --tweets FILE [-o DATASET]   # `featurize` with a cold cache, loading included
-    python -m benchmarks.bert [--texts 2000]               # the encoder alone, on generated texts
+    python -m benchmarks.bert --tweets FILE     # `featurize` with a cold cache, loading included
+    python -m benchmarks.bert [--texts 2000]    # the encoder alone, on generated texts
 
 The peers run in float32, their default, on an evenly spaced sample of the batches that they would make.
 """
 
-import argparse
 import random
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import click
 import numpy as np
 import pyarrow.parquet as pq
 import torch
@@ -37,8 +37,6 @@ def generate(count: int) -> list[str]:
 
 
 def featurize_cold(tweets: Path, folder: Path, bert: Bert) -> tuple[list[str], np.ndarray, float]:
-    if folder.exists():
-        raise SystemExit(f"{folder} exists, so its cache may be warm. Name a new folder.")
     pipeline.ingest("twitter", [tweets], folder)
     pipeline.filter_events(folder, min_degree=1)
     start = time.perf_counter()
@@ -82,36 +80,30 @@ def sampled_rate(encode: Callable[[list[str]], object], texts: list[str], batche
     return sum(map(len, sample)) / (time.perf_counter() - start)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--tweets", type=Path, help="a file that `tgn ingest twitter` reads")
-    parser.add_argument("-o", "--output", type=Path, help="keep its dataset in this new folder")
-    parser.add_argument("--texts", type=int, default=2_000, help="how many to generate without --tweets")
-    parser.add_argument("--batches", type=int, default=6, help="batches in a peer's sample")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument(
-        "--random", type=Path, help="make a BERT of random weights in this folder, and use it"
-    )
-    args = parser.parse_args()
-    model = str(write_random_bert(args.random, WORDS) if args.random else MULTILINGUAL_BERT)
-    bert = Bert(model=model, device=args.device)
+@click.command(help=__doc__)
+@click.option("--tweets", type=Path, help="A file that `tgn ingest twitter` reads.")
+@click.option("--texts", "count", default=2_000, help="How many to generate without --tweets.")
+@click.option("--batches", default=6, help="Batches in a peer's sample.")
+@click.option("--device", "device_name", default="auto")
+@click.option("--random", "folder", type=Path, help="Make a BERT of random weights here, and use it.")
+def main(tweets: Path | None, count: int, batches: int, device_name: str, folder: Path | None) -> None:
+    model = str(write_random_bert(folder, WORDS) if folder else MULTILINGUAL_BERT)
+    bert = Bert(model=model, device=device_name)
     with tempfile.TemporaryDirectory() as scratch:
-        if args.tweets:
-            texts, vectors, seconds = featurize_cold(
-                args.tweets, args.output or Path(scratch, "dataset"), bert
-            )
+        if tweets:
+            texts, vectors, seconds = featurize_cold(tweets, Path(scratch, "dataset"), bert)
         else:
-            texts, vectors, seconds = encode_only(generate(args.texts), bert)
-    distinct, device = list(dict.fromkeys(texts)), choose_device(args.device)
+            texts, vectors, seconds = encode_only(generate(count), bert)
+    distinct, device = list(dict.fromkeys(texts)), choose_device(device_name)
     print(f"{len(texts):,} texts, {len(distinct):,} distinct, on {device}: {seconds:.1f} s", flush=True)
 
     plain, sentences = plain_loop(model, device), SentenceTransformer(model, device=str(device))
     for name, workload in (("all texts", texts), ("distinct texts", distinct)):
         ours = len(workload) / seconds  # either way, the work is that of the distinct texts
         peers = {
-            "plain loop": sampled_rate(plain, workload, args.batches),
+            "plain loop": sampled_rate(plain, workload, batches),
             # It sorts by length before it batches.
-            "sentence-transformers": sampled_rate(sentences.encode, sorted(workload, key=len), args.batches),
+            "sentence-transformers": sampled_rate(sentences.encode, sorted(workload, key=len), batches),
         }
         rivals = "; ".join(f"{peer} {rate:.1f}/s ({ours / rate:.2f} times)" for peer, rate in peers.items())
         print(f"{name}: ours {ours:.1f}/s; {rivals}", flush=True)

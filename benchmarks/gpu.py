@@ -15,7 +15,7 @@ import time
 
 import click
 
-TESTS = ["tests/core/test_devices.py", "tests/twitter/test_bert.py"]
+TESTS = "tests/core/test_devices.py tests/twitter/test_bert.py"
 PART_SECONDS = 190  # so that the three parts end within ten minutes
 
 
@@ -24,32 +24,23 @@ PART_SECONDS = 190  # so that the three parts end within ten minutes
 @click.option("--scale", default=1.0, help="A factor on the amount of data.")
 def main(device: str, scale: float) -> None:
     events, texts, batches = (max(1, round(scale * count)) for count in (160_000, 40_000, 100))
+    bert = f"benchmarks.bert --device {device} --texts {texts} --batches {batches} --random"
     with tempfile.TemporaryDirectory() as model:
         parts = [
-            ["pytest", "-q", "-m", "cuda", *TESTS],
-            ["benchmarks.trainer", "--events", events, "--rounds", 1, "--brief", "--device", device],
-            [
-                "benchmarks.bert",
-                "--random",
-                model,
-                "--texts",
-                texts,
-                "--batches",
-                batches,
-                "--device",
-                device,
-            ],
+            f"pytest -q -m cuda {TESTS}".split(),
+            f"benchmarks.trainer --device {device} --events {events} --rounds 1 --brief".split(),
+            [*bert.split(), model],
         ]
         failed = [part[0] for part in parts if not succeeds(part)]
     if failed:
-        raise SystemExit(f"Failed: {', '.join(map(str, failed))}")
+        raise SystemExit(f"Failed: {', '.join(failed)}")
 
 
-def succeeds(part: list) -> bool:
+def succeeds(part: list[str]) -> bool:
     print(f"\n== {part[0]}", flush=True)
     started = time.perf_counter()
     try:
-        return not subprocess.run([sys.executable, "-m", *map(str, part)], timeout=PART_SECONDS).returncode
+        return not subprocess.run([sys.executable, "-m", *part], timeout=PART_SECONDS).returncode
     except subprocess.TimeoutExpired:
         return False
     finally:

@@ -3,7 +3,8 @@
     python -m benchmarks.size FOLDER               # as large as the paper's largest graph
     python -m benchmarks.size FOLDER --times 10    # 7 million edges; needs 30 GB of disk
 
-The dump and the results stay in FOLDER, so that --only can repeat some of the commands.
+The dump and the results stay in FOLDER, so that --only can repeat some of the commands. The figures go
+into its costs.json, and those that have a peer into times.png.
 """
 
 import json
@@ -11,13 +12,16 @@ import shutil
 from pathlib import Path
 
 import click
+import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.commands import measure
 from pipeline import write_yelp_dump
+from pipeline.reports.figures import COLORS, GREY, figure
+from tgn_core.storage import read_json, write_json
 
 EDGES, USERS, BUSINESSES = 715_030, 30_000, 8_458
-LIKE_THE_PEER = "--preset paper --memory-dim 100 --time-dim 100 --epochs 1"
+LIKE_THE_PEER = "--aggregators last --seeds 1 --memory-dim 100 --time-dim 100 --epochs 1"
 
 # For each job: what it writes, the command, and its peer in `benchmarks.peers`.
 JOBS = {
@@ -32,37 +36,48 @@ JOBS = {
         f"export {format}": ("export", f"export data --format {format} -o export", "")
         for format in ("dyglib", "tgl", "pyg", "npz")
     },
-    "train like the peer": ("like", f"train data {LIKE_THE_PEER} -o like --json", "train"),
     "train": ("run", "train data --epochs 1 -o run --json", ""),
     "evaluate": ("", "evaluate run", ""),
     "predict": ("", "predict run --node={user}", ""),
     "embed": ("", "embed run -o embeddings.parquet --overwrite", ""),
-    "sweep": (
-        "sweep",
-        f"sweep data {LIKE_THE_PEER} --aggregators last,mlp --seeds 1 --workers 2 -o sweep",
-        "",
-    ),
+    "sweep": ("sweep", f"sweep data {LIKE_THE_PEER} -o sweep --json", "train"),
     "baseline": ("baseline", "baseline data -o baseline", ""),
     "simulate": ("simulation", "simulate data --steps 5 --seeds 1 -o simulation", ""),
 }
+PEERS = {"featurize": "vaderSentiment", "describe": "powerlaw", "sweep": "PyTorch Geometric"}  # or pandas
 
 
-def run_job(name: str, folder: Path) -> str:
+def run_job(name: str, folder: Path) -> dict[str, float]:
     written, command, peer = JOBS[name]
     if written:
         shutil.rmtree(folder / written, ignore_errors=True)
     if "{user}" in command:
         command = command.format(user=pq.read_table(folder / "data/nodes.parquet")["key"][0])
     ours = measure(*command.split(), folder=folder)
-    line = f"{name}: {ours}"
+    costs = {"seconds": ours.seconds, "GB": ours.peak / 1e9}
     if "--json" in command:
-        line += f" (the epoch alone: {json.loads(ours.output)['epochs'][0]['train_seconds']:,.1f} s)"
+        result = json.loads(ours.output)
+        costs["epoch seconds"] = (result.get("epochs") or result["results"])[0]["train_seconds"]
     if peer:
         theirs = measure(*peer.split(), module="benchmarks.peers", folder=folder)
         work, share = map(float, theirs.output.split()[-2:])
-        whole = theirs._replace(seconds=theirs.seconds - work + work / share)
-        line += f"; peer: {whole} (without start-up: {work / share:,.1f} s)"
-    return line
+        costs |= {"peer seconds": theirs.seconds - work + work / share, "peer GB": theirs.peak / 1e9}
+        costs["peer seconds without start-up"] = work / share
+    return costs
+
+
+def plot(path: Path, costs: dict[str, dict[str, float]], edges: int) -> None:
+    names = [name for name in JOBS if "peer seconds" in costs.get(name, {})]
+    with figure(path, 8, 3.6) as drawing:
+        axes, places = drawing.subplots(), np.arange(len(names))
+        for shift, label, color in (-0.2, "tgn", COLORS[0]), (0.2, "peer", GREY):
+            seconds = [costs[name]["seconds" if label == "tgn" else "peer seconds"] for name in names]
+            bars = axes.barh(places + shift, seconds, 0.4, color=color, label=label)
+            axes.bar_label(bars, fmt="{:,.0f} s", padding=3, fontsize=8)
+        axes.set_yticks(places, [f"{name} ({PEERS.get(name, 'pandas')})" for name in names])
+        axes.set(xscale="log", xlabel="Seconds on two cores", title=f"Whole commands on {edges:,} edges")
+        axes.invert_yaxis()
+        axes.legend()
 
 
 @click.command(help=__doc__)
@@ -73,8 +88,12 @@ def main(folder: Path, times: float, only: tuple[str, ...]) -> None:
     if not (folder / "raw").exists():
         reviews, users, businesses = (round(times * count) for count in (EDGES, USERS, BUSINESSES))
         write_yelp_dump(folder / "raw", reviews=reviews, users=users, businesses=businesses, recent_share=1)
+    costs = read_json(path) if (path := folder / "costs.json").exists() else {}
     for name in only or JOBS:
-        click.echo(run_job(name, folder))
+        costs[name] = run_job(name, folder)
+        click.echo(f"{name}: " + ", ".join(f"{value:,.1f} {unit}" for unit, value in costs[name].items()))
+        write_json(path, costs)
+    plot(folder / "times.png", costs, round(times * EDGES))
 
 
 if __name__ == "__main__":

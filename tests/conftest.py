@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,11 @@ def tiny_encoder(tmp_path_factory):
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     folder = tmp_path_factory.mktemp("encoder")
     return write_random_bert(folder, WORDS, max_position_embeddings=64, initializer_range=0.3, **sizes)
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and so would the commands that the tests start and interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

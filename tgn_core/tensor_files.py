@@ -35,5 +35,6 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensors], Any]:
             return groups, json.loads(file.metadata()["notes"])
     except SafetensorError as error:
         raise TgnError(
-            f"{path} is damaged ({error}). Restore it, or train again with --overwrite."
+            f"{path} is damaged ({error}). Restore it, or train again with --overwrite; in a sweep, delete "
+            "that run's folder."
         ) from error

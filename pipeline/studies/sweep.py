@@ -168,6 +168,8 @@ def _train_one(job: Job, threads: int | None, **hardware: Any) -> str | None:
 
 
 def _results(folder: Path, dataset: Dataset, shared: TrainConfig) -> Iterator[dict[str, Any]]:
+    if fingerprint(Manifest.read(dataset.path)) != dataset.fingerprint:
+        raise TgnError(f"{dataset.path} was rebuilt during the sweep. Run the same command again.")
     runs = {
         (config.aggregator, config.batch_size, config.seed): run
         for config, run in _runs_on(dataset, folder).items()

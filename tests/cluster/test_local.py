@@ -94,6 +94,17 @@ def test_workers_are_deaf_to_ctrl_c_from_their_start():
         assert all(signal.SIGINT in mask for mask in masks)
 
 
+def test_workers_that_showed_progress_end_in_silence():
+    script = """
+from pipeline.parallel import Executor
+from tgn_core.progress import progress
+with Executor(workers=2).map(lambda size: len([*progress("", range(size))]), [1, 2], 2) as results:
+    print(*results)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr.strip()) == ("1 2\n", "")
+
+
 def test_a_killed_worker_gets_one_line():
     with (
         pytest.raises(TgnError, match="A worker was killed"),

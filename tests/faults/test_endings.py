@@ -22,7 +22,6 @@ soon = threading.Timer(0.1, ctrl_c).start
 @click.command()
 def command():{body}
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
 endings.GRACE_SECONDS = 0.2
 Commands.get_command = lambda *_: command
 main(["command"])

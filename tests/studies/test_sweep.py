@@ -171,3 +171,12 @@ def test_bad_settings_stop_it_before_any_training(dataset, tmp_path, options, me
     with pytest.raises(TgnError, match=message):
         pipeline.sweep(dataset, tmp_path / "study", **options)
     assert not (tmp_path / "study").exists()
+
+
+def test_a_dataset_that_is_rebuilt_meanwhile_is_named(dataset, tmp_path, monkeypatch):
+    def rebuild(*_, **__):
+        write_dataset(dataset, habitual_graph(seed=1, events=400, nodes=30))
+
+    monkeypatch.setattr("pipeline.studies.sweep.train", rebuild)
+    with pytest.raises(TgnError, match="rebuilt during the sweep"):
+        pipeline.sweep(dataset, tmp_path / "study", aggregators=["last"], **SMALL)
