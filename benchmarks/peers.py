@@ -40,7 +40,7 @@ def ingest() -> None:
 
 def filter_events() -> None:
     with Stopwatch():
-        events = pd.read_parquet("data/events", columns=["src", "dst", "t", "label", "event"])
+        events = pd.read_parquet("data/events", columns=["src", "dst", "t", "label", "review_id", "event"])
         for side in "src", "dst":
             events = events[events.groupby(side).t.transform("size") >= 1]
         events = events.sort_values(["t", "event"])

@@ -8,7 +8,6 @@ into its costs.json, and those that have a peer into times.png.
 """
 
 import json
-import shutil
 from pathlib import Path
 
 import click
@@ -18,7 +17,7 @@ import pyarrow.parquet as pq
 from benchmarks.commands import measure
 from pipeline import write_yelp_dump
 from pipeline.reports.figures import COLORS, GREY, figure
-from tgn_core.storage import read_json, write_json
+from tgn_core.storage import read_json, remove, write_json
 
 EDGES, USERS, BUSINESSES = 715_030, 30_000, 8_458
 LIKE_THE_PEER = "--aggregators last --seeds 1 --memory-dim 100 --time-dim 100 --epochs 1"
@@ -26,9 +25,9 @@ LIKE_THE_PEER = "--aggregators last --seeds 1 --memory-dim 100 --time-dim 100 --
 # For each job: what it writes, the command, and its peer in `benchmarks.peers`.
 JOBS = {
     "ingest": ("data", "ingest yelp raw --area all -o data", "ingest"),
-    "filter": ("", "filter data --min-degree 1", "filter_events"),
-    "featurize": ("", "featurize data", "featurize"),
-    "describe": ("", "describe data", "describe"),
+    "filter": ("data/edges.parquet", "filter data --min-degree 1", "filter_events"),
+    "featurize": ("data/features.parquet", "featurize data", "featurize"),
+    "describe": ("data/stats.json", "describe data", "describe"),
     "build": ("whole", "build yelp raw --area all --min-degree 1 -o whole", ""),
     "export tgn": ("export", "export data --format tgn -o export", "export tgn"),
     "export jodie": ("export", "export data --format jodie -o export", "export jodie"),
@@ -50,7 +49,7 @@ PEERS = {"featurize": "vaderSentiment", "describe": "powerlaw", "sweep": "PyTorc
 def run_job(name: str, folder: Path) -> dict[str, float]:
     written, command, peer = JOBS[name]
     if written:
-        shutil.rmtree(folder / written, ignore_errors=True)
+        remove(folder / written)
     if "{user}" in command:
         command = command.format(user=pq.read_table(folder / "data/nodes.parquet")["key"][0])
     ours = measure(*command.split(), folder=folder)
