@@ -49,6 +49,7 @@ SOURCES = {"reddit": Reddit(replies=True), "twitter": Twitter(), "yelp": Yelp()}
 
 def generate(case: str, folder: Path, rows: int) -> None:
     numbers = f"SELECT i, hash(i) % {rows} AS a, hash(-i) % {rows} AS b FROM range({rows}) numbers(i)"
+    duckdb.execute("SET enable_progress_bar = false")
     for name, columns in TABLES[case].items():
         (folder / name).mkdir(parents=True)
         duckdb.sql(f"SELECT {columns} FROM ({numbers})").write_parquet(str(folder / name / Path(EVENTS).name))

@@ -43,7 +43,7 @@ JOBS = {
     "baseline": ("baseline", "baseline data -o baseline", ""),
     "simulate": ("simulation", "simulate data --steps 5 --seeds 1 -o simulation", ""),
 }
-PEERS = {"featurize": "vaderSentiment", "describe": "powerlaw", "sweep": "PyTorch Geometric"}  # or pandas
+PEERS = {"featurize": "vaderSentiment", "describe": "powerlaw"}  # or pandas
 
 
 def run_job(name: str, folder: Path) -> dict[str, float]:
@@ -66,15 +66,21 @@ def run_job(name: str, folder: Path) -> dict[str, float]:
 
 
 def plot(path: Path, costs: dict[str, dict[str, float]], edges: int) -> None:
-    names = [name for name in JOBS if "peer seconds" in costs.get(name, {})]
-    with figure(path, 8, 3.6) as drawing:
-        axes, places = drawing.subplots(), np.arange(len(names))
-        for shift, label, color in (-0.2, "tgn", COLORS[0]), (0.2, "peer", GREY):
-            seconds = [costs[name]["seconds" if label == "tgn" else "peer seconds"] for name in names]
-            bars = axes.barh(places + shift, seconds, 0.4, color=color, label=label)
+    rows = {
+        f"{name} ({PEERS.get(name, 'pandas')})": (cost["seconds"], cost["peer seconds"])
+        for name, cost in costs.items()
+        if "peer seconds" in cost and name != "sweep"
+    }
+    if sweep := costs.get("sweep"):  # its peer neither validates nor tests
+        rows["an epoch (PyTorch Geometric)"] = sweep["epoch seconds"], sweep["peer seconds without start-up"]
+    with figure(path, 8, 3.4) as drawing:
+        axes = drawing.subplots()
+        for side, (label, color) in enumerate([("tgn", COLORS[0]), ("peer", GREY)]):
+            places, seconds = np.arange(len(rows)) + 0.4 * side - 0.2, [row[side] for row in rows.values()]
+            bars = axes.barh(places, seconds, 0.4, color=color, label=label)
             axes.bar_label(bars, fmt="{:,.0f} s", padding=3, fontsize=8)
-        axes.set_yticks(places, [f"{name} ({PEERS.get(name, 'pandas')})" for name in names])
-        axes.set(xscale="log", xlabel="Seconds on two cores", title=f"Whole commands on {edges:,} edges")
+        axes.set_yticks(range(len(rows)), list(rows))
+        axes.set(xscale="log", xlabel="Seconds", title=f"{edges:,} generated reviews")
         axes.invert_yaxis()
         axes.legend()
 
