@@ -35,13 +35,14 @@ CHOICES = """
 -- a handle that has changed hands identifies nobody
 CREATE TABLE accounts AS SELECT handle, min(id) AS id FROM handles GROUP BY handle HAVING min(id) = max(id);
 
-CREATE TABLE targets AS
-SELECT event, rank, getvariable('kinds')[least(rank, 4)] AS kind, coalesce(id, name) AS dst
-FROM (
+CREATE TABLE targets AS FROM (
     SELECT event, unnest(names) AS name, generate_subscripts(names, 1) AS rank
     FROM (SELECT event, [retweet, reply, quote] || mentions AS names FROM events)
-) LEFT JOIN accounts ON name = handle
-WHERE name IS NOT NULL AND NOT starts_with(coalesce(id, name), '@');
+) WHERE name IS NOT NULL;
+CREATE OR REPLACE TABLE targets AS SELECT event, rank, coalesce(id, name) AS dst
+FROM targets LEFT JOIN accounts ON name = handle;
+CREATE OR REPLACE TABLE targets AS SELECT *, getvariable('kinds')[least(rank, 4)] AS kind
+FROM targets WHERE NOT starts_with(dst, '@');
 
 CREATE TABLE counts AS
 SELECT event, least(min(rank), 4) AS best, count(*) AS known FROM targets GROUP BY event;
