@@ -19,7 +19,7 @@ from benchmarks.commands import measure
 from benchmarks.dumps import FIELDS_2015, FIELDS_2023, write_reddit_dump, write_wiki_dump
 from pipeline import write_yelp_dump
 from tgn_core.data.manifest import Manifest
-from tgn_core.storage import file_digest
+from tgn_core.support.storage import file_digest
 
 REVIEW_BYTES = 757
 CHUNK_ROWS = 100_000

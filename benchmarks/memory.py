@@ -14,13 +14,13 @@ from pathlib import Path
 import click
 import duckdb
 
-from pipeline import sql
 from pipeline.sources.reddit import Reddit
 from pipeline.sources.twitter import Twitter
 from pipeline.sources.yelp import Yelp
 from pipeline.stages import repeats
 from pipeline.stages.filter import Filter
 from pipeline.stages.workspace import Workspace
+from pipeline.support import sql
 from tgn_core.data.dataset import EVENTS
 from tgn_core.data.manifest import Manifest
 

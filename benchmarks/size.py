@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from benchmarks.commands import measure
 from pipeline import write_yelp_dump
 from pipeline.reports.figures import COLORS, GREY, figure
-from tgn_core.storage import read_json, remove, write_json
+from tgn_core.support.storage import read_json, remove, write_json
 
 EDGES, USERS, BUSINESSES = 715_030, 30_000, 8_458
 LIKE_THE_PEER = "--aggregators last --seeds 1 --memory-dim 100 --time-dim 100 --epochs 1"

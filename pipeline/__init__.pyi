@@ -1,12 +1,12 @@
 from .acquire.download import download as download
 from .acquire.snowball import collect_twitter as collect_twitter
 from .acquire.synthetic import write_yelp_dump as write_yelp_dump
-from .demonstration import demo as demo
 from .exports.folder import export as export
-from .predictions import embed as embed
-from .predictions import predict as predict
-from .runs import evaluate as evaluate
-from .runs import train as train
+from .modelling.demonstration import demo as demo
+from .modelling.predictions import embed as embed
+from .modelling.predictions import predict as predict
+from .modelling.runs import evaluate as evaluate
+from .modelling.runs import train as train
 from .stages.commands import build as build
 from .stages.commands import describe as describe
 from .stages.commands import featurize as featurize

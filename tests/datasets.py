@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tgn_core.data.manifest import Manifest, StageRecord
-from tgn_core.storage import file_digest
+from tgn_core.support.storage import file_digest
 
 
 def write_dataset(folder, graph, *, source="table", synthetic=False):

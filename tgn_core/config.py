@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tgn_core.errors import TgnError
-from tgn_core.settings import Settings, setting
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import Settings, setting
 
 # Classes of model.aggregators, by name, so that reading the settings does not import torch.
 AGGREGATORS = {"last": "Last", "mean": "Mean", "weighted": "Weighted", "mlp": "Mlp"}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from tgn_core.data.batches import map_arrays
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 CPU = torch.device("cpu")
 

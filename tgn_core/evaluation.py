@@ -8,11 +8,11 @@ from typing import Any
 from tgn_core.baselines import BASELINES
 from tgn_core.config import RANKED_EVENTS
 from tgn_core.data.splits import split_graph
-from tgn_core.errors import TgnError
 from tgn_core.protocol import Protocol, Scorer
 from tgn_core.run import load_run
 from tgn_core.run_folder import METRICS, Reporter, RunConfig
-from tgn_core.storage import StrPath, all_or_nothing, lock_folder, read_json, write_json
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import StrPath, all_or_nothing, lock_folder, read_json, write_json
 
 
 def evaluate(

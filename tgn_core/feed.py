@@ -12,7 +12,7 @@ from tgn_core.cuda_graphs import GraphedStep, Step
 from tgn_core.data.batches import map_arrays, named_arrays
 from tgn_core.data.graph import Floats
 from tgn_core.devices import CPU, to_device
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 RESIDENT_SHARE = 0.5  # of a GPU's free memory, that the features may take
 

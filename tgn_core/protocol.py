@@ -15,9 +15,9 @@ from tgn_core.data.negatives import (
     historical_negatives,
     random_negatives,
 )
-from tgn_core.errors import TgnError
 from tgn_core.metrics import average_precision, ranks, roc_auc
-from tgn_core.progress import progress
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import progress
 
 Scorer = Callable[[Ids, Ids, Times], np.ndarray]  # sources, destinations and times to scores
 Name = tuple[str, str]  # of a contest: its setting and its kind of negatives

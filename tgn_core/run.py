@@ -16,13 +16,13 @@ from tgn_core.data.history import count_events, entries
 from tgn_core.data.keys import OTHER_SIDE, Keys
 from tgn_core.data.manifest import Manifest
 from tgn_core.devices import choose_device
-from tgn_core.errors import TgnError
 from tgn_core.feed import Feed
 from tgn_core.model.tgn import TGN
-from tgn_core.progress import progress
 from tgn_core.replay import Replay
 from tgn_core.run_folder import MODEL, RunConfig
-from tgn_core.storage import StrPath, unchanged
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import progress
+from tgn_core.support.storage import StrPath, unchanged
 from tgn_core.tensor_files import load_tensors
 
 Names = Any  # one id, or a sequence of ids

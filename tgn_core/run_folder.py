@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from tgn_core.config import TrainConfig
 from tgn_core.data.manifest import Manifest, fingerprint
-from tgn_core.errors import TgnError
-from tgn_core.storage import check_version, read_json, settle, write_json
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import check_version, read_json, settle, write_json
 
 FORMAT_VERSION = 1
 KIND = "run"

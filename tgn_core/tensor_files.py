@@ -8,8 +8,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from tgn_core.errors import TgnError
-from tgn_core.storage import atomic_file
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import atomic_file
 
 Tensors = dict[str, Tensor]
 

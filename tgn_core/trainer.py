@@ -19,14 +19,14 @@ from tgn_core.data.graph import Graph
 from tgn_core.data.negatives import NONE
 from tgn_core.data.splits import Split, split_graph
 from tgn_core.devices import CPU, match_threads, to_device
-from tgn_core.errors import TgnError
 from tgn_core.feed import Feed
 from tgn_core.model.loss import link_loss
 from tgn_core.model.memory import Memory
 from tgn_core.model.tgn import TGN
-from tgn_core.progress import progress
 from tgn_core.protocol import Protocol
 from tgn_core.replay import Replay
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import progress
 
 VALIDATED = "transductive", "random"  # the contest that picks the best epoch
 SCALING_SAMPLE = 5_000  # events from which the decoder learns the scale of its history columns

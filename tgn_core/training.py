@@ -12,11 +12,11 @@ from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import load_graph
 from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.devices import choose_device
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
 from tgn_core.run_folder import CHECKPOINT, KIND, METRICS, MODEL, SUCCESSOR, Reporter, RunConfig
-from tgn_core.settings import flag
-from tgn_core.storage import (
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
+from tgn_core.support.settings import flag
+from tgn_core.support.storage import (
     StrPath,
     all_or_nothing,
     claim_folder,

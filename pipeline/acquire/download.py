@@ -7,9 +7,9 @@ from urllib.error import URLError
 from urllib.request import Request, urlopen
 
 from pipeline.readers.files import line_blocks, open_input
-from tgn_core.errors import TgnError
-from tgn_core.progress import log, progress
-from tgn_core.storage import StrPath, atomic_file, file_digest
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log, progress
+from tgn_core.support.storage import StrPath, atomic_file, file_digest
 
 TIMEOUT_SECONDS = 60
 CHUNK_BYTES = 2**16

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from pipeline.acquire.x_api import Page, Request
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 TWEET_PRICE, USER_PRICE = 0.005, 0.01  # US dollars for one read, August 2026
 

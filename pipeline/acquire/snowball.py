@@ -16,10 +16,10 @@ import click
 from pipeline.acquire.journal import Journal, Reads
 from pipeline.acquire.x_api import Page, Request, XApi, first_problem
 from pipeline.stages.ingest import Window
-from tgn_core.errors import TgnError
-from tgn_core.progress import log, progress
-from tgn_core.settings import Settings, flag, setting
-from tgn_core.storage import StrPath, claim_folder
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log, progress
+from tgn_core.support.settings import Settings, flag, setting
+from tgn_core.support.storage import StrPath, claim_folder
 
 Item = dict[str, Any]  # a tweet or a user
 

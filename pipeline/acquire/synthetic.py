@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.acquire.synthetic_text import compose, invent_names, sentences
-from tgn_core.errors import TgnError
-from tgn_core.progress import progress
-from tgn_core.storage import StrPath, atomic_file, claim_folder
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import progress
+from tgn_core.support.storage import StrPath, atomic_file, claim_folder
 
 FIRST, RECENT, LAST = np.array(["2016", "2020", "2022"], "datetime64[s]").astype(int)
 SEASONS = 36  # over which a business's fame rises and fades

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from pipeline.extras import require
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
+from pipeline.support.extras import require
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
 
 Page = dict[str, Any]
 

@@ -1,9 +1,9 @@
 from pipeline.cli.stages import SourceCommands
-from pipeline.parallel import Executor
 from pipeline.stages.commands import build
 from pipeline.stages.featurize import feature_option_groups
 from pipeline.stages.filter import Filter
 from pipeline.stages.ingest import Window
+from pipeline.workers.parallel import Executor
 
 command = SourceCommands(
     build,

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 STDOUT, STDERR = 1, 2
 INTERRUPTED = 130  # the shell's status for Ctrl-C

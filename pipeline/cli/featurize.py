@@ -5,9 +5,9 @@ import click
 
 from pipeline.cli.options import PATH, json_option, settings_options
 from pipeline.cli.stages import show_outcome
-from pipeline.parallel import Executor
 from pipeline.stages.commands import featurize
 from pipeline.stages.featurize import feature_option_groups
+from pipeline.workers.parallel import Executor
 
 
 @click.command("featurize")

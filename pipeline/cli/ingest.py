@@ -1,7 +1,7 @@
 from pipeline.cli.stages import SourceCommands
-from pipeline.parallel import Executor
 from pipeline.stages.commands import ingest
 from pipeline.stages.ingest import Window
+from pipeline.workers.parallel import Executor
 
 command = SourceCommands(
     ingest,

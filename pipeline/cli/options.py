@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import click
 
-from tgn_core.settings import Settings, flag
+from tgn_core.support.settings import Settings, flag
 
 Decorator = Callable[[Any], Any]
 

@@ -14,7 +14,7 @@ from pipeline.reports.page import REPORT
 from pipeline.sources import SOURCES, source_class
 from pipeline.stages.commands import NAMED_AFTER_INPUT, Outcome
 from tgn_core.data.dataset import DEGREES
-from tgn_core.settings import Settings
+from tgn_core.support.settings import Settings
 
 
 class SourceCommands(click.Group):

@@ -16,7 +16,7 @@ from pipeline.cli.options import (
     text_table,
 )
 from pipeline.reports.page import REPORT, Table
-from tgn_core.settings import Settings
+from tgn_core.support.settings import Settings
 
 study_output = output_option("The study's folder.  [default: a new one under runs/]")
 

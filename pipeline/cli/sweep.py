@@ -7,11 +7,11 @@ import click
 import pipeline
 from pipeline.cli.options import PATH, cuda_graphs_option, device_option, json_option, settings_options, show
 from pipeline.cli.studies import study_output, study_text
-from pipeline.parallel import Executor
 from pipeline.reports.sweep import sweep_tables
 from pipeline.studies.sweep_grid import AGGREGATOR, BATCH_SIZE, BATCH_SIZES, PRESET, SEEDS, VARIED
+from pipeline.workers.parallel import Executor
 from tgn_core.config import AGGREGATORS, TrainConfig
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 HELP = f"""Train every aggregator at every batch size with several seeds, on each DATASET.
 

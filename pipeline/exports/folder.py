@@ -13,8 +13,8 @@ from pipeline.exports import FORMATS, ID_MAP, RECORD
 from pipeline.exports.base import Contents, Layout, Writer
 from tgn_core.data.dataset import NODES, load_graph
 from tgn_core.data.manifest import Manifest
-from tgn_core.errors import TgnError
-from tgn_core.storage import (
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import (
     StrPath,
     all_or_nothing,
     check_version,

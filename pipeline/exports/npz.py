@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.exports.base import TEST, TRAIN, VALIDATION, Contents, Layout
 from pipeline.exports.writers import npz_writer
 from tgn_core.data.splits import split_graph
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 def npz(contents: Contents) -> Layout:

@@ -9,9 +9,9 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from pipeline.exports.base import Writer
-from pipeline.parallel import map_on_threads
+from pipeline.workers.parallel import map_on_threads
 from tgn_core.data.graph import Floats
-from tgn_core.progress import progress
+from tgn_core.support.progress import progress
 
 BLOCK_VALUES = 2**21
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from tgn_core.data.graph import Floats
-from tgn_core.settings import Settings
+from tgn_core.support.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pipeline.features.base import Featurizer
 from pipeline.features.checkpoint import Checkpoint, find_checkpoint
 from tgn_core.data.graph import Floats
-from tgn_core.settings import setting
+from tgn_core.support.settings import setting
 
 if TYPE_CHECKING:
     from pipeline.features.encoder import Encoder

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pipeline.extras import require
-from tgn_core.errors import TgnError
-from tgn_core.storage import file_digest
+from pipeline.support.extras import require
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import file_digest
 
 MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".txt", ".model", ".codes")
 

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pipeline import parallel
 from pipeline.features.checkpoint import Checkpoint
+from pipeline.workers import parallel
 from tgn_core.data.graph import Floats
 from tgn_core.devices import choose_device
-from tgn_core.errors import TgnError
 from tgn_core.model.layers import linear
+from tgn_core.support.errors import TgnError
 
 # Tokens in a batch, padding included. A CPU is quickest while the activations fit its cache.
 BATCH_TOKENS = {"cpu": 768, "cuda": 16_384}

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.features.lexicons.featurizer import UserLexiconFeaturizer
-from tgn_core.errors import TgnError
-from tgn_core.settings import setting
-from tgn_core.storage import file_digest
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import setting
+from tgn_core.support.storage import file_digest
 
 if TYPE_CHECKING:
     from pipeline.features.lexicons.dictionary import Dictionary

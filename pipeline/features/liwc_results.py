@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.features.lexicons.featurizer import UserLexiconFeaturizer
-from tgn_core.storage import file_digest
+from tgn_core.support.storage import file_digest
 
 if TYPE_CHECKING:
     from pipeline.features.lexicons.result_table import ResultTable

@@ -10,8 +10,8 @@ import numpy as np
 
 from pipeline.features.lexicons.featurizer import UserLexiconFeaturizer, versions
 from pipeline.features.lexicons.seance_folder import COMPONENTS, SeanceFolder, seance_files
-from tgn_core.settings import setting
-from tgn_core.storage import file_digest
+from tgn_core.support.settings import setting
+from tgn_core.support.storage import file_digest
 
 if TYPE_CHECKING:
     from pipeline.features.lexicons.seance_components import Components

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 # Numbers as people write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5
 SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{THIN SPACE}\N{NARROW NO-BREAK SPACE}"

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.parallel import map_on_threads
 from pipeline.readers.columns import is_text
 from pipeline.readers.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
 from pipeline.readers.layout import (
@@ -23,7 +22,8 @@ from pipeline.readers.layout import (
     single_spaces,
 )
 from pipeline.readers.reading import Reading
-from tgn_core.errors import TgnError
+from pipeline.workers.parallel import map_on_threads
+from tgn_core.support.errors import TgnError
 
 
 def read_delimited(

@@ -15,7 +15,7 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
 from pipeline.readers.times import TimeFormat
 from tgn_core.data.dataset import MAX_FEATURES
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 NO_LABEL = r"^\s*(na|n/a|nan|null|none)?\s*$"
 

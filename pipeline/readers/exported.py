@@ -13,8 +13,8 @@ from pipeline.exports.writers import row_blocks
 from pipeline.readers.columns import to_numbers
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
-from tgn_core.errors import TgnError
-from tgn_core.storage import check_version, read_json, settle
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import check_version, read_json, settle
 
 READABLE_FORMATS = ("tgn", "dyglib", "jodie")
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pipeline.readers.names import REQUIRED, ROW_NUMBERS, USUAL_NAMES, USUAL_PAIRS, simple
 from pipeline.readers.tabular import TableFile
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 def matching(file: TableFile, pattern: str) -> list[int]:

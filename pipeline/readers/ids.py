@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from pipeline.readers.columns import to_keys
 from pipeline.readers.tabular import TableFile
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 ROUNDED_ID = r"^\d[.,]\d+[eE]\+[1-9]\d$"  # 1.23457E+18
 WHOLE_NUMBER = r"^(-?\d+)(\.0)?$"  # pandas saves integers with a gap as 1.0, 2.0

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from pipeline.readers.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Block, Stream
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n])")
 GAP = re.compile(r"[ \t\r\n,;]*")

@@ -11,11 +11,11 @@ import orjson
 import pyarrow as pa
 import pyarrow.json
 
-from pipeline.parallel import map_on_threads
 from pipeline.readers.files import BLOCK_BYTES, Block, Stream, line_blocks
 from pipeline.readers.json_documents import DOCUMENT, document_blocks
 from pipeline.readers.reading import TOLERATED_ROWS, Reading
-from tgn_core.errors import TgnError
+from pipeline.workers.parallel import map_on_threads
+from tgn_core.support.errors import TgnError
 
 Fault = tuple[int, str]  # a line, and what is wrong with it
 BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]

@@ -12,7 +12,7 @@ from itertools import islice
 from pipeline.readers.files import MAX_RECORD_BYTES
 from pipeline.readers.names import REQUIRED, named_parts
 from tgn_core.data.dataset import MAX_FEATURES
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
 SAMPLE_ROWS = 200

@@ -10,7 +10,7 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
 from pipeline.readers.times import TimeFormat
 from tgn_core.data.manifest import Manifest
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 def read_pairs(path: Path, manifest: Manifest) -> pa.Table:

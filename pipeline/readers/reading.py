@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.readers.files import Stream, open_input, open_members, open_part
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
 
 UNREADABLE = "unreadable"
 NAMED_ROWS = 5

@@ -16,7 +16,7 @@ from pipeline.readers.layout import Layout, find_layout
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import PARQUET_MAGIC, TableFile, open_table
 from pipeline.readers.times import to_unix_seconds
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 JSON_KEY = re.compile(rb'"([\w ]+)"\s*:')
 QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')

@@ -26,7 +26,7 @@ from pipeline.readers.jsonlines import (
 )
 from pipeline.readers.layout import MIN_COLUMNS, SAMPLE_CELL, SAMPLE_ROWS, check_width, find_layout
 from pipeline.readers.reading import Reading
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 LISTED_NAMES = 12
 SAMPLE_BYTES = 2**18

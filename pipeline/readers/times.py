@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.readers.columns import is_text, to_keys, to_numbers
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 DATE_ORDERS = ("dmy", "mdy")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tgn_core.data.manifest import Manifest
-from tgn_core.storage import atomic_file
+from tgn_core.support.storage import atomic_file
 
 REPORT = "report.html"
 

@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 if TYPE_CHECKING:
     from pipeline.sources.base import Source

@@ -22,8 +22,8 @@ from typing import Any, ClassVar, Literal
 import pyarrow as pa
 
 from pipeline.readers.reading import Reading
-from pipeline.sql import Database
-from tgn_core.settings import Settings
+from pipeline.support.sql import Database
+from tgn_core.support.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,6 @@ class Source(Settings, ABC):
         final events, in a reproducible order. It leaves a row out by giving the reason in a text
         column `dropped`, which is null for the others. Put the user's values in a table or a variable
         with `db.execute(..., parameters)`, never into the query. Give each large join or sort a
-        statement of its own (see `pipeline.sql`).
+        statement of its own (see `pipeline.support.sql`).
         """
         raise NotImplementedError

@@ -12,7 +12,7 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
 from pipeline.readers.times import TimeFormat
 from pipeline.sources.base import Plan, Source
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 @dataclass(frozen=True)

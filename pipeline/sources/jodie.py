@@ -16,7 +16,7 @@ from pipeline.readers.names import USUAL_FEATURES
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
 from pipeline.sources.base import Plan, Source
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 ORDER = ("src", "dst", "time", "label")
 

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.sax.saxutils import escape
 
 from pipeline.readers.files import MAX_RECORD_BYTES, OVER_THE_LIMIT, Stream
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 BLOCK_BYTES = 2**18  # fits the processor's cache
 # Entities can only be declared before the root element, so this also keeps out entity-expansion bombs.

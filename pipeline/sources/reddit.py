@@ -15,9 +15,9 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.records import KEY, TEXT, TIME, Records
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.jodie import Jodie, is_jodie
-from pipeline.sql import Database
-from tgn_core.errors import TgnError
-from tgn_core.settings import setting
+from pipeline.support.sql import Database
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import setting
 
 POST = {"created_utc": TIME} | dict.fromkeys(("id", "author"), KEY)
 POST |= dict.fromkeys(("body", "title", "selftext"), TEXT)

@@ -19,9 +19,9 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile, open_table
 from pipeline.readers.times import DATE_ORDERS, SPREADSHEET, TICKS_PER_SECOND, TimeFormat
 from pipeline.sources.base import Plan, Source
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
-from tgn_core.settings import flag, setting
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
+from tgn_core.support.settings import flag, setting
 
 LIKELY_SERIALS = 29_221, 54_789  # 1980 to 2050, as a spreadsheet counts days
 

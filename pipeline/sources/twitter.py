@@ -16,9 +16,9 @@ from pipeline.readers.times import to_seconds, to_unix_seconds
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.twitter_files import FORMATS, TweetFile
 from pipeline.sources.twitter_tweets import Tweet
-from pipeline.sql import Database
-from tgn_core.errors import TgnError
-from tgn_core.settings import setting
+from pipeline.support.sql import Database
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import setting
 
 KINDS = ("retweet", "reply", "quote", "mention")  # best first
 BATCH_TWEETS = 2**14

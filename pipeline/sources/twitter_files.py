@@ -21,8 +21,8 @@ from pipeline.sources.twitter_tweets import (
     Tweet,
     TweetParser,
 )
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
 
 Found = Iterator[tuple[int | None, Tweet]]  # each with its line, where the file has a record on each
 

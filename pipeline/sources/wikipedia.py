@@ -11,7 +11,6 @@ from types import MappingProxyType
 
 import pyarrow as pa
 
-from pipeline.parallel import map_on_workers
 from pipeline.readers.files import open_members
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import parse_date, to_seconds
@@ -20,8 +19,9 @@ from pipeline.sources.base import Plan, Source
 from pipeline.sources.jodie import Jodie, is_jodie
 from pipeline.sources.mediawiki import Page, Revision, is_export, read_revisions
 from pipeline.sources.page_history import with_changes
-from tgn_core.errors import TgnError
-from tgn_core.settings import setting
+from pipeline.workers.parallel import map_on_workers
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import setting
 
 SAMPLE_REVISIONS = 50
 BATCH_BYTES, ROW_BYTES = 2**24, 2**8  # large, so that the reader has room to go on while workers start

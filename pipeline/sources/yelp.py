@@ -13,10 +13,10 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.records import KEY, NUMBER, TEXT, TIME, Records
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.yelp_areas import Place, choose_area
-from pipeline.sql import Database
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
-from tgn_core.settings import setting
+from pipeline.support.sql import Database
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
+from tgn_core.support.settings import setting
 
 ARCHIVES = (".zip", ".tar", ".tgz")
 REVIEW = {"review_id": KEY, "user_id": KEY, "business_id": KEY, "date": TIME, "stars": NUMBER, "text": TEXT}

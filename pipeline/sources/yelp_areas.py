@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 LEVELS = ("country", "state", "city")
 COUNTRY_STATES = {  # the data has no country field; CA is California

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.features import FEATURIZERS, featurizer_class
-from pipeline.parallel import Executor
 from pipeline.sources import source_class
 from pipeline.stages.describe import run_describe
 from pipeline.stages.featurize import Featurize, feature_option_groups
 from pipeline.stages.filter import Filter
 from pipeline.stages.ingest import Ingest, Window, find_files
 from pipeline.stages.workspace import Workspace, open_workspace
+from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import check_stages
 from tgn_core.data.manifest import Manifest, StageRecord
-from tgn_core.errors import TgnError
-from tgn_core.settings import Settings
-from tgn_core.storage import StrPath
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import Settings
+from tgn_core.support.storage import StrPath
 
 Inputs = StrPath | Sequence[StrPath]
 Options = Mapping[str, Any]

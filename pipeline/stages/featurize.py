@@ -10,15 +10,15 @@ import pyarrow.parquet as pq
 
 from pipeline.features import FEATURIZERS, featurizer_class
 from pipeline.features.base import Featurizer
-from pipeline.parallel import Executor
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.texts import encode_texts
 from pipeline.stages.workspace import Rows, Workspace
+from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import EDGES, EVENTS, FEATURES, MAX_FEATURES
 from tgn_core.data.features import clear_feature_cache
 from tgn_core.data.graph import Floats, Ids
-from tgn_core.errors import TgnError
-from tgn_core.settings import Settings, flag, setting
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import Settings, flag, setting
 
 NUMBERS_AT_A_TIME = 2**21
 

@@ -2,12 +2,12 @@
 
 from dataclasses import asdict, dataclass
 
-from pipeline.sql import Database, database, one_row, stream
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.workspace import Rows, Workspace
+from pipeline.support.sql import Database, database, one_row, stream
 from tgn_core.data.dataset import EDGES, EVENTS, NODES
-from tgn_core.errors import TgnError
-from tgn_core.settings import Settings, flag, setting
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import Settings, flag, setting
 
 Dropped = dict[str, int]
 

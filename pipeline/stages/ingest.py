@@ -12,11 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.parallel import Executor
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import format_time, parse_moment
 from pipeline.sources.base import Plan, Source
-from pipeline.sql import database, stream
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.repeats import drop_repeats
 from pipeline.stages.shards import (
@@ -29,11 +27,13 @@ from pipeline.stages.shards import (
     without,
 )
 from pipeline.stages.workspace import Rows, Workspace
+from pipeline.support.sql import database, stream
+from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import EVENTS
-from tgn_core.errors import TgnError
-from tgn_core.progress import progress
-from tgn_core.settings import Settings, flag, setting
-from tgn_core.storage import StrPath
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import progress
+from tgn_core.support.settings import Settings, flag, setting
+from tgn_core.support.storage import StrPath
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.sql import Database, database, one_row, stream
 from pipeline.stages.parquet import TableWriter
+from pipeline.support.sql import Database, database, one_row, stream
 
 BATCH_ROWS = 2**14
 HASHES_IN_MEMORY = 2**24

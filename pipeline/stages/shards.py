@@ -21,12 +21,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.parallel import Executor, cores
 from pipeline.readers.files import DECOMPRESSORS
 from pipeline.readers.reading import Reading
 from pipeline.sources.base import Plan, Source
-from tgn_core.errors import TgnError
-from tgn_core.storage import atomic_file, remove
+from pipeline.workers.parallel import Executor, cores
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import atomic_file, remove
 
 Emit = Callable[[str, pa.Table], object]  # takes the name of a table, and more of its rows
 

@@ -14,14 +14,14 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.features.base import Featurizer
-from pipeline.parallel import Executor
-from pipeline.sql import Database, database, stream
 from pipeline.stages.workspace import Workspace
+from pipeline.support.sql import Database, database, stream
+from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import EDGES, EVENTS
 from tgn_core.data.features import CACHE
 from tgn_core.data.graph import Floats, Ids, Mask
-from tgn_core.errors import TgnError
-from tgn_core.progress import log, progress
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log, progress
 
 CHARACTERS_PER_WORKER = 5_000_000  # fewer are done before a process has started
 TEXT = "coalesce(text, '')"

@@ -14,8 +14,8 @@ from pipeline.reports.page import REPORT
 from tgn_core.data.dataset import DEGREES, STATS, is_intact
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
-from tgn_core.progress import log
-from tgn_core.storage import PENDING, claim_folder, commit, file_digest, remove
+from tgn_core.support.progress import log
+from tgn_core.support.storage import PENDING, claim_folder, commit, file_digest, remove
 
 SCRATCH = ".scratch"
 DESCRIPTION = [STATS, DEGREES, REPORT]  # what describe writes

@@ -20,11 +20,11 @@ from tgn_core.data.dataset import load_graph
 from tgn_core.data.graph import Graph, Ids, Mask
 from tgn_core.data.manifest import Manifest
 from tgn_core.data.splits import period_ends
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
 from tgn_core.run_folder import METRICS
-from tgn_core.settings import Settings, setting
-from tgn_core.storage import StrPath, write_json
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
+from tgn_core.support.settings import Settings, setting
+from tgn_core.support.storage import StrPath, write_json
 
 KIND = "baseline"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tgn_core.errors import TgnError
 from tgn_core.run_folder import METRICS
-from tgn_core.storage import (
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import (
     StrPath,
     all_or_nothing,
     check_version,

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from pipeline.studies.paths import Paths, jaccard_ratio, path_sums
 from tgn_core.data.graph import Graph, Ids, Mask
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
 
 DAMPING = 0.85
 PAGERANK_TOLERANCE = 1e-7  # on the sum of all changes

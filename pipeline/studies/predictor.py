@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from pipeline.studies.network import Network, Scorer
 from pipeline.studies.pairs import Pairs
 from tgn_core.data.graph import Ids
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 LOGISTIC = "logistic"
 PLAIN_SCORES: dict[str, Scorer] = {

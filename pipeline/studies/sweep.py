@@ -13,22 +13,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from pipeline import parallel
-from pipeline.parallel import Executor, WorkerLost
+from pipeline.modelling.runs import train
 from pipeline.reports.page import dataset_title
 from pipeline.reports.scores import SETTINGS
 from pipeline.reports.sweep import report_sweep
-from pipeline.runs import train
 from pipeline.studies.messages import count_messages
 from pipeline.studies.sweep_grid import PRESET, SEEDS, VARIED, grid, paper_network
+from pipeline.workers import parallel
+from pipeline.workers.parallel import Executor, WorkerLost
 from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import check_stages, load_graph
 from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.devices import choose_device
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
 from tgn_core.run_folder import CONFIG, METRICS, RunConfig
-from tgn_core.storage import StrPath, all_or_nothing, claim_folder, new_folder, read_json
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
+from tgn_core.support.storage import StrPath, all_or_nothing, claim_folder, new_folder, read_json
 
 KIND = "sweep"
 RUNS = "runs"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tgn_core.config import AGGREGATORS, TrainConfig
 from tgn_core.data.manifest import Manifest
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 PRESET = "paper"
 VARIED = {"aggregator": "aggregators", "batch_size": "batch_sizes", "seed": "seeds"}

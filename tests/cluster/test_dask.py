@@ -14,13 +14,13 @@ import torch
 
 import pipeline
 from pipeline.features.bert import Bert
-from pipeline.parallel import Executor
+from pipeline.workers.parallel import Executor
 from tests.cluster import dumps
 from tests.cluster.conftest import Cluster
 from tests.cluster.dumps import CASES, content
 from tests.cluster.traps import caught, wait_for
 from tgn_core import TgnError, load_graph
-from tgn_core.storage import read_json
+from tgn_core.support.storage import read_json
 from tgn_core.tensor_files import load_tensors
 
 pytestmark = pytest.mark.usefixtures("small_shards")
@@ -50,7 +50,7 @@ def killing_a_worker(trap, command, before=lambda: None):
 
 
 def test_a_missing_cluster_gets_one_line(tgn, tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("pipeline.workers.cluster.CONNECT_SECONDS", 1)
     dumps.table(Path("raw"))
     command = ("ingest", "table", "raw", "-o", "data", "--scheduler")
     with socket.socket() as deaf:
@@ -59,7 +59,7 @@ def test_a_missing_cluster_gets_one_line(tgn, tmp_path, monkeypatch):
     with closing(Cluster(tmp_path)) as empty:
         assert "not both" in tgn(*command, empty.address, "--workers", 2, fails=True)
         assert "has no workers" in tgn(*command, empty.address, fails=True)
-        monkeypatch.delitem(sys.modules, "pipeline.cluster")
+        monkeypatch.delitem(sys.modules, "pipeline.workers.cluster")
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert 'pip install ".[dask]"' in tgn(*command, empty.address, fails=True)
         monkeypatch.undo()
@@ -78,7 +78,7 @@ def test_workers_that_lack_something_get_one_line(address, monkeypatch):
         with pytest.raises(TgnError, match=f"cannot see {own}"):
             run(writes=own)
     client = os.getpid()
-    monkeypatch.setattr("pipeline.cluster.version", lambda name: str(os.getpid() == client))
+    monkeypatch.setattr("pipeline.workers.cluster.version", lambda name: str(os.getpid() == client))
     with pytest.raises(TgnError, match="lacks tgn-pipeline"):
         run()
 

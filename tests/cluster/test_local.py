@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
-from pipeline.parallel import Executor
 from pipeline.stages import shards
 from pipeline.stages.parquet import TableWriter
+from pipeline.workers.parallel import Executor
 from tests.cluster import dumps
 from tests.cluster.conftest import ENVIRONMENT
 from tests.cluster.dumps import content
@@ -23,7 +23,7 @@ from tests.cluster.traps import wait_for
 from tgn_core import TgnError
 
 ENDLESS = """
-from pipeline.parallel import Executor
+from pipeline.workers.parallel import Executor
 from tests.cluster.traps import mark_forever
 try:
     with Executor(workers=2).map(mark_forever, ["."] * 4, 2) as results:
@@ -96,8 +96,8 @@ def test_workers_are_deaf_to_ctrl_c_from_their_start():
 
 def test_workers_that_showed_progress_end_in_silence():
     script = """
-from pipeline.parallel import Executor
-from tgn_core.progress import progress
+from pipeline.workers.parallel import Executor
+from tgn_core.support.progress import progress
 with Executor(workers=2).map(lambda size: len([*progress("", range(size))]), [1, 2], 2) as results:
     print(*results)
 """

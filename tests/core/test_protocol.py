@@ -13,9 +13,9 @@ from tgn_core.data.batches import Batcher
 from tgn_core.data.history import index_history
 from tgn_core.data.negatives import NONE, first_meetings, historical_negatives, random_negatives
 from tgn_core.data.splits import split_graph
-from tgn_core.errors import TgnError
 from tgn_core.metrics import average_precision, roc_auc
 from tgn_core.protocol import Protocol
+from tgn_core.support.errors import TgnError
 from tgn_core.trainer import Trainer
 
 each_shape = pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from pipeline import write_yelp_dump
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 YEAR_2020 = 1_577_836_800
 

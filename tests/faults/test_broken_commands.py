@@ -12,7 +12,7 @@ import pytest
 
 from tests.faults.folders import REBUILD, SMALL, TRAIN, listing, results
 from tests.faults.processes import run
-from tgn_core.storage import COMMITTED
+from tgn_core.support.storage import COMMITTED
 
 EVERY_STEP = bool(os.environ.get("TGN_TEST_EVERY_STEP"))
 

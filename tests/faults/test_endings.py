@@ -41,7 +41,7 @@ BUSY = {
     soon()
     hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)""",
     "a thread pool": """
-    from pipeline.parallel import map_on_threads
+    from pipeline.workers.parallel import map_on_threads
     soon()
     list(map_on_threads(time.sleep, [9999] * 9))""",
     "a library that prints it and goes on": """

@@ -7,7 +7,7 @@ import pytest
 from tests.faults.folders import BUILD, REBUILD, TRAIN, results
 from tests.faults.processes import Command, paused, run
 from tgn_core import TgnError, load_run
-from tgn_core.storage import COMMITTED
+from tgn_core.support.storage import COMMITTED
 from tgn_core.tensor_files import load_tensors
 
 EXPORT = "export data --format npz -o new"

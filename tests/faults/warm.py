@@ -10,8 +10,8 @@ from functools import partial
 import pytest  # noqa: F401  (each fork imports the main script again)
 from click.testing import CliRunner
 
-from pipeline import demonstration
 from pipeline.cli import COMMANDS, main
+from pipeline.modelling import demonstration
 from tests.faults.folders import BUILD, TRAIN, write_inputs
 
 demonstration.EPOCHS = 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.features.liwc import Liwc
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 HEADER = "%\n1\tpronoun\n2\tliking\n3\tfiller\n4\thedge\n%\n"
 DIC = HEADER + "we\t1\nlov*\t2\ncaf\u00e9\t2\t3\nkind of\t4\n"

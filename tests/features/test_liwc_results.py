@@ -6,7 +6,7 @@ import pytest
 
 import tgn_core
 from pipeline.features.liwc_results import LiwcResults
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 @pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])

@@ -14,7 +14,7 @@ from pipeline.features.lexicons.tagging import Tagged
 from pipeline.features.lexicons.tokens import Tokens
 from pipeline.features.seance import Seance
 from tests.features.plain_seance import PlainSeance
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 VADER_KEYS = ("neg", "neu", "pos", "compound")
 

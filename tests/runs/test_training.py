@@ -190,7 +190,7 @@ def test_evaluate_completes_the_metrics_and_agrees_with_training(tgn, run, tmp_p
 
 
 def test_the_demo_learns_and_calls_its_data_synthetic(tgn, tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.demonstration.EPOCHS", 1)
+    monkeypatch.setattr("pipeline.modelling.demonstration.EPOCHS", 1)
     text = tgn("demo", "-o", "demo")
     assert "yelp (synthetic)" in text
     for line in text.splitlines():

@@ -13,11 +13,11 @@ import pytest
 
 import pipeline
 from pipeline.features.base import Featurizer
-from pipeline.parallel import Executor
 from pipeline.stages import texts
 from pipeline.stages.featurize import Featurize
 from pipeline.stages.power_law import fit_power_law
 from pipeline.stages.workspace import open_workspace
+from pipeline.workers.parallel import Executor
 from tgn_core import TgnError, load_graph
 
 pytestmark = pytest.mark.usefixtures("tgn")  # runs each test in a scratch folder
@@ -144,7 +144,7 @@ def test_features_load_in_bounded_memory_from_one_row_group():
 
 
 def test_memory_does_not_grow_with_the_cores_by_default(monkeypatch):
-    monkeypatch.setattr("pipeline.parallel.cores", lambda: 64)
+    monkeypatch.setattr("pipeline.workers.parallel.cores", lambda: 64)
     assert (Executor().processes(99), Executor(workers=16).processes(99)) == (2, 16)
 
 

@@ -34,9 +34,9 @@ def test_repeats_are_dropped_without_holding_them(monkeypatch):
 
 def test_neither_cores_nor_memory_change_a_byte(monkeypatch):
     def build(cores, memory):
-        monkeypatch.setattr("pipeline.parallel.cores", lambda: cores)
-        monkeypatch.setattr("pipeline.sql.cores", lambda: cores)
-        monkeypatch.setattr("pipeline.sql.MEMORY_LIMIT", memory)
+        monkeypatch.setattr("pipeline.workers.parallel.cores", lambda: cores)
+        monkeypatch.setattr("pipeline.support.sql.cores", lambda: cores)
+        monkeypatch.setattr("pipeline.support.sql.MEMORY_LIMIT", memory)
         dataset = pipeline.ingest("table", "events.parquet", f"data{cores}")
         return content(pipeline.filter_events(dataset, min_degree=2))
 

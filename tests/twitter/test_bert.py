@@ -12,7 +12,7 @@ import transformers
 from pipeline.features.bert import MULTILINGUAL_BERT, Bert
 from pipeline.features.encoder import token_batches
 from tests.twitter.fake_x import WORDS
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 ODD_TEXTS = [
     "",

@@ -16,7 +16,7 @@ from pipeline import collect_twitter
 from pipeline.acquire import x_api
 from pipeline.acquire.snowball import SnowballPlan
 from tests.twitter.fake_x import CHATTERBOX, PROBLEMS, PROTECTED, STAR, SUSPENDED, TOKEN, FakeX, problem
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 SMALL = {"account": "star", "since": "2024-01-05", "seed_tweets": 3, "retweeters": 4}
 SMALL |= {"min_timeline": 90, "max_timeline": 130}

@@ -11,7 +11,7 @@ import pytest
 
 import pipeline
 from tests.twitter.spellings import Post, archive, flattened, handle, invent, lines, page, twarc_csv, v1
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 POSTS = invent(60)
 NEW_NAMES = {"referenced_tweets": "referenced_posts", "note_tweet": "note_post", '"tweets"': '"posts"'}

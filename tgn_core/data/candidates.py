@@ -17,7 +17,7 @@ from tgn_core.data.negatives import (
     historical_negatives,
     random_negatives,
 )
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 # Hard negatives are the rivals that decide the top of a ranking. They come, in turns, from:
 OWN_EVENTS = 20  # the source's latest events

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from tgn_core.data.features import cached_copy, load_features
 from tgn_core.data.graph import Graph
 from tgn_core.data.manifest import Manifest
-from tgn_core.errors import TgnError
-from tgn_core.storage import StrPath, file_digest, unchanged
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import StrPath, file_digest, unchanged
 
 EVENTS = "events/part-0.parquet"
 EDGES = "edges.parquet"

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from tgn_core.data.graph import Floats
-from tgn_core.progress import log
-from tgn_core.storage import atomic_file
+from tgn_core.support.progress import log
+from tgn_core.support.storage import atomic_file
 
 CACHE = "cache"  # a folder in the dataset, for all that can be computed again
 MAPPED_FROM = 2**30  # bytes. With memory to spare a map is as fast, so there is no need to ask how much.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tgn_core.data.graph import Graph, Ids
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 OTHER_SIDE = {"source": "destination", "destination": "source"}
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from tgn_core.errors import TgnError
-from tgn_core.storage import check_version, folder_kind, read_json, settle, write_json
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import check_version, folder_kind, read_json, settle, write_json
 
 FORMAT_VERSION = 1
 KIND = "dataset"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tgn_core.data.graph import Graph, Ids, Mask
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 QUANTILES = (0.70, 0.85)
 HIDDEN_SHARE = 0.10

@@ -11,8 +11,8 @@ import numpy as np
 
 from pipeline.features.base import Featurizer
 from tgn_core.data.graph import Floats
-from tgn_core.errors import TgnError
-from tgn_core.settings import setting
+from tgn_core.support.errors import TgnError
+from tgn_core.support.settings import setting
 
 if TYPE_CHECKING:
     from pipeline.features.lexicons.tokens import Scores, Tokens

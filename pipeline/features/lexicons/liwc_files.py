@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.features.lexicons.tokens import fold
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 Weights = dict[int, float]  # by column
 Context = tuple[str | int, ...]  # neighbouring words, each spelled out or given by its category's column

@@ -12,7 +12,7 @@ from pipeline.readers.columns import feature_lists, to_numbers
 from pipeline.readers.headers import data_columns, matching
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 class ResultTable:

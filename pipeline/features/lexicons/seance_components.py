@@ -9,7 +9,7 @@ from pipeline.features.lexicons import senticnet, vader
 from pipeline.features.lexicons.seance_folder import COMPONENTS, SeanceFolder, Stream, Term
 from pipeline.features.lexicons.tagging import WORD_CLASSES, Tagged
 from pipeline.features.lexicons.tokens import Mask, Scores, Tokens, ratio, sparse_table
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 PUNCTUATION = frozenset(".!?,:;'\"")
 NEGATION_REACH = 3

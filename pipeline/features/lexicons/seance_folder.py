@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 COMPONENTS = (  # spelled as SEANCE spells them
     "negative_adjectives",

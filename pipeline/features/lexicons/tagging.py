@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import regex
 
-from pipeline.extras import require
 from pipeline.features.lexicons.tokens import Mask, Tokens, straighten
-from tgn_core.errors import TgnError
+from pipeline.support.extras import require
+from tgn_core.support.errors import TgnError
 
 WORD_CLASSES = {
     "nouns": {"NN", "NNS", "NNP", "NNPS"},

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 def setting(

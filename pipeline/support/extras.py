@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from tgn_core.errors import TgnError
+from tgn_core.support.errors import TgnError
 
 
 def require(module: str, extra: str) -> Any:

@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
-from tgn_core.settings import Settings, setting
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
+from tgn_core.support.settings import Settings, setting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -71,7 +71,7 @@ class Executor(Settings):
         and the folder `writes`. A sequence of items is handed out at once, an iterator as results return.
         """
         if self.scheduler:
-            from pipeline.cluster import map_on_cluster
+            from pipeline.workers.cluster import map_on_cluster
 
             return closing(map_on_cluster(function, items, self.scheduler, reads, writes))
         return closing(map_on_workers(function, items, self.processes(useful)))

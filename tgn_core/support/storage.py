@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from tgn_core.errors import BusyError, TgnError
+from tgn_core.support.errors import BusyError, TgnError
 
 StrPath = str | os.PathLike[str]
 Record = TypeVar("Record")

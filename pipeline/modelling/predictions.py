@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 
 from pipeline.readers.pairs import read_pairs
 from pipeline.readers.times import parse_moment
-from tgn_core.errors import TgnError
 from tgn_core.run import Run, load_run
-from tgn_core.storage import StrPath, atomic_file
+from tgn_core.support.errors import TgnError
+from tgn_core.support.storage import StrPath, atomic_file
 
 Moment = str | float | None
 

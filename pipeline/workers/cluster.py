@@ -16,11 +16,11 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from pipeline import parallel
-from pipeline.extras import require
-from pipeline.parallel import WATCH_SECONDS, Item, Result, WorkerLost
-from tgn_core.errors import TgnError
-from tgn_core.progress import log
+from pipeline.support.extras import require
+from pipeline.workers import parallel
+from pipeline.workers.parallel import WATCH_SECONDS, Item, Result, WorkerLost
+from tgn_core.support.errors import TgnError
+from tgn_core.support.progress import log
 
 distributed = require("distributed", "dask")
 

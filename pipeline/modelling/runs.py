@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pipeline.reports.run import report_run
 from tgn_core import evaluation, training
-from tgn_core.storage import StrPath
+from tgn_core.support.storage import StrPath
 
 
 class Trained(NamedTuple):

@@ -12,8 +12,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from pipeline.parallel import MAX_THREADS, cores
-from tgn_core.errors import TgnError
+from pipeline.workers.parallel import MAX_THREADS, cores
+from tgn_core.support.errors import TgnError
 
 Database = duckdb.DuckDBPyConnection
 

@@ -1,0 +1,1 @@
+"""What every other part needs: SQL within a memory limit, and optional libraries."""

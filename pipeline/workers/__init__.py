@@ -1,0 +1,1 @@
+"""Spreading tasks over local processes or a Dask cluster."""

@@ -1,0 +1,1 @@
+"""What every other part needs: errors, settings, progress and all-or-nothing storage."""
