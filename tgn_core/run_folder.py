@@ -1,6 +1,5 @@
 """The files of a run, and its `config.json`. Imports no heavy library."""
 
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, Self
 from tgn_core.config import TrainConfig
 from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.support.errors import TgnError
-from tgn_core.support.storage import check_version, read_json, settle, write_json
+from tgn_core.support.storage import check_version, read_json, relative_path, settle, write_json
 
 FORMAT_VERSION = 1
 KIND = "run"
@@ -32,7 +31,7 @@ class RunConfig:
 
     def write(self, folder: Path, into: Path | None = None) -> None:
         """`into` is where the file waits on its way to `folder`."""
-        path = Path(os.path.relpath(self.dataset.resolve(), folder.resolve())).as_posix()
+        path = relative_path(self.dataset, folder)
         dataset = {"path": path, "fingerprint": self.fingerprint}
         content = {"format_version": FORMAT_VERSION, "dataset": dataset, **asdict(self.settings)}
         write_json((into or folder) / CONFIG, content)

@@ -1,6 +1,5 @@
 """Writing an export: a format's files, the id map and a record, all together or not at all."""
 
-import os
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -21,6 +20,7 @@ from tgn_core.support.storage import (
     claim_folder,
     new_folder,
     read_json,
+    relative_path,
     unchanged,
     write_json,
 )
@@ -60,7 +60,7 @@ def export(
     record = {
         "format": format,
         "name": contents.name,
-        "dataset": os.path.relpath(dataset.resolve(), folder.resolve()),
+        "dataset": relative_path(dataset, folder),
         "files": list(files),
         "usage": layout.usage,
         "notes": contents.notes,

@@ -1,7 +1,6 @@
 """Raw files to events."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -33,7 +32,7 @@ from tgn_core.data.dataset import EVENTS
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import progress
 from tgn_core.support.settings import Settings, flag, setting
-from tgn_core.support.storage import StrPath
+from tgn_core.support.storage import StrPath, relative_path
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Ingest:
     def run(self, workspace: Workspace, overwrite: bool) -> None:
         # Size and time stand for the content, since hashing a dump takes as long as reading it.
         inputs = {
-            os.path.relpath(path.resolve(), workspace.folder.resolve()): {
+            relative_path(path, workspace.folder): {
                 "bytes": stat.st_size,
                 "modified_ns": stat.st_mtime_ns,
             }

@@ -71,6 +71,14 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def relative_path(path: Path, start: Path) -> str:
+    """How a record in the folder `start` names `path`: alike on every system, and true after both move."""
+    path = path.resolve()
+    with suppress(ValueError):  # no relative path leads from one Windows drive to another
+        path = Path(os.path.relpath(path, start.resolve()))
+    return path.as_posix()
+
+
 def remove(path: Path) -> None:
     """Remove a file or a folder, if it is there."""
     if path.is_dir() and not path.is_symlink():
