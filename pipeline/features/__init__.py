@@ -1,20 +1,25 @@
 """One module for each way to turn texts into numbers. `base` says what a featurizer is."""
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
+
+from tgn_core.support.registry import Registry
 
 if TYPE_CHECKING:
     from pipeline.features.base import Featurizer
 
-FEATURIZERS: dict[str, str] = {
-    "bert": "bert:Bert",
-    "sentiment": "sentiment:Sentiment",
-    "seance": "seance:Seance",
-    "liwc": "liwc:Liwc",
-    "liwc-results": "liwc_results:LiwcResults",
-    "empath": "empath:Empath",
-}
+FEATURIZERS: Registry["Featurizer"] = Registry(
+    "tgn_pipeline.featurizers",
+    builtin={
+        "bert": "pipeline.features.bert:Bert",
+        "sentiment": "pipeline.features.sentiment:Sentiment",
+        "seance": "pipeline.features.seance:Seance",
+        "liwc": "pipeline.features.liwc:Liwc",
+        "liwc-results": "pipeline.features.liwc_results:LiwcResults",
+        "empath": "pipeline.features.empath:Empath",
+    },
+    base="pipeline.features.base:Featurizer",
+)
 
 
 def featurizer_class(name: str) -> type["Featurizer"]:
-    return resolve_name(f"{__name__}.{FEATURIZERS[name]}")
+    return FEATURIZERS[name]

@@ -36,7 +36,7 @@ class Settings:
                 object.__setattr__(self, spec.name, value := value.item())
             low, high = spec.metadata["range"]
             for item in value if isinstance(value, tuple | list) else [value]:
-                if choices and item is not None and item not in choices:
+                if choices is not None and item is not None and item not in choices:
                     raise TgnError(f"{flag(spec.name)} must be one of {', '.join(choices)}, not {item!r}.")
                 if isinstance(item, float) and not math.isfinite(item):
                     raise TgnError(f"{flag(spec.name)} must be a finite number, not {item}.")
