@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.readers.pairs import read_pairs
-from pipeline.readers.times import parse_moment
 from tgn_core.run import Run, load_run
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import StrPath, atomic_file
+from tgn_core.support.times import as_seconds
 
 Moment = str | float | None
 
@@ -65,7 +65,7 @@ def embed(
 
 
 def _seconds(at: Moment, model: Run) -> float | None:
-    return None if at is None else parse_moment(at, model.manifest.clock, "--at")
+    return None if at is None else float(as_seconds(at, model.manifest.clock, "--at")[0])
 
 
 def _check_output(output: StrPath | None, overwrite: bool) -> None:

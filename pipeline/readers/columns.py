@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import is_text, to_text
 
 # Numbers as people write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5
 SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{THIN SPACE}\N{NARROW NO-BREAK SPACE}"
@@ -17,10 +18,6 @@ WITH_POINT, WITH_COMMA = (
     for mark, thousands in (".,", ",.")
 )
 TRAILING_ZERO = r"[+-]?[1-9]\d?\d?\.\d\d0"
-
-
-def is_text(values: pa.Array) -> bool:
-    return values.type in (pa.string(), pa.large_string())
 
 
 def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
@@ -82,21 +79,6 @@ def _marks_shown(text: pa.Array) -> set[str]:
     point, comma = (pc.match_substring_regex(text, how) for how in (WITH_POINT, WITH_COMMA))
     only = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
     return {mark for mark, found in only.items() if pc.any(found).as_py()}
-
-
-def to_keys(values: pa.Array) -> pa.Array:
-    """Ids as text. Whole floats, which pandas makes of integers with gaps, lose their `.0`."""
-    if pa.types.is_floating(values.type):
-        with suppress(pa.ArrowInvalid):
-            values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
-    return pc.ascii_trim_whitespace(to_text(values))
-
-
-def to_text(values: pa.Array) -> pa.Array:
-    try:
-        return values.cast(pa.string())
-    except pa.ArrowInvalid as error:
-        raise TgnError("A column holds raw bytes. Save it as UTF-8 text, and ids as hexadecimal.") from error
 
 
 def feature_lists(matrix: np.ndarray, names: Sequence[str], lines: pa.Array, file: str) -> pa.Array:

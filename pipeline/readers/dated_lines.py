@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.readers.files import Block
 from pipeline.readers.jsonlines import Fault, parse_block
-from pipeline.readers.times import MAX_UNIX_SECONDS, format_time
+from tgn_core.support.times import MAX_UNIX_SECONDS, format_time
 
 ENDING = np.frombuffer(b'"date":"0000-00-00 00:00:00"}\n', np.uint8)
 DIGIT_RANGES = np.where(ord("0") == ENDING, 9, 0).astype(np.uint8)

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.readers.columns import is_text
 from pipeline.readers.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
 from pipeline.readers.layout import (
     COMMENT,
@@ -24,6 +23,7 @@ from pipeline.readers.layout import (
 from pipeline.readers.reading import Reading
 from pipeline.workers.parallel import map_on_threads
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import is_text
 
 
 def read_delimited(

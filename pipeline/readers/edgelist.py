@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import feature_lists, to_numbers, to_text
+from pipeline.readers.columns import feature_lists, to_numbers
 from pipeline.readers.ids import id_reader
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
 from pipeline.readers.times import TimeFormat
 from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import to_text
 
 NO_LABEL = r"^\s*(na|n/a|nan|null|none)?\s*$"
 

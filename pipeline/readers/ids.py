@@ -5,9 +5,9 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import to_keys
 from pipeline.readers.tabular import TableFile
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import to_keys
 
 ROUNDED_ID = r"^\d[.,]\d+[eE]\+[1-9]\d$"  # 1.23457E+18
 WHOLE_NUMBER = r"^(-?\d+)(\.0)?$"  # pandas saves integers with a gap as 1.0, 2.0

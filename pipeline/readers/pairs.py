@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.readers.columns import to_keys
 from pipeline.readers.headers import usual_columns
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
 from pipeline.readers.times import TimeFormat
 from tgn_core.data.manifest import Manifest
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import to_keys
 
 
 def read_pairs(path: Path, manifest: Manifest) -> pa.Table:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.readers.columns import to_keys, to_numbers, to_text
+from pipeline.readers.columns import to_numbers
 from pipeline.readers.dated_lines import parse_inside
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Stream
@@ -17,6 +17,7 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import PARQUET_MAGIC, TableFile, open_table
 from pipeline.readers.times import to_unix_seconds
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import to_keys, to_text
 
 JSON_KEY = re.compile(rb'"([\w ]+)"\s*:')
 QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')

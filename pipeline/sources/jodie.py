@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import to_keys
 from pipeline.readers.edgelist import EdgeList, agree
 from pipeline.readers.exported import companions, exported_shape, exported_tables, with_edge_features
 from pipeline.readers.files import open_members
@@ -17,6 +16,7 @@ from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import open_table
 from pipeline.sources.base import Plan, Source
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import to_keys
 
 ORDER = ("src", "dst", "time", "label")
 

@@ -17,11 +17,12 @@ from pipeline.readers.headers import matching, usual_columns
 from pipeline.readers.names import REQUIRED, USUAL_FEATURES, USUAL_NAMES, simple
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile, open_table
-from pipeline.readers.times import DATE_ORDERS, SPREADSHEET, TICKS_PER_SECOND, TimeFormat
+from pipeline.readers.times import TimeFormat
 from pipeline.sources.base import Plan, Source
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.settings import flag, setting
+from tgn_core.support.times import DATE_ORDERS, SPREADSHEET, TICKS_PER_SECOND
 
 LIKELY_SERIALS = 29_221, 54_789  # 1980 to 2050, as a spreadsheet counts days
 

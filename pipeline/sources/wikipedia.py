@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pipeline.readers.files import open_members
 from pipeline.readers.reading import Reading
-from pipeline.readers.times import parse_date, to_seconds
+from pipeline.readers.times import to_seconds
 from pipeline.sources.added_text import fill_in
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.jodie import Jodie, is_jodie
@@ -22,6 +22,7 @@ from pipeline.sources.page_history import with_changes
 from pipeline.workers.parallel import map_on_workers
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import setting
+from tgn_core.support.times import parse_date
 
 SAMPLE_REVISIONS = 50
 BATCH_BYTES, ROW_BYTES = 2**24, 2**8  # large, so that the reader has room to go on while workers start

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.readers.times import format_time
 from pipeline.reports.dataset import provenance, report_dataset
 from pipeline.reports.page import REPORT
 from pipeline.stages.filter import PAIRS, degrees_query
@@ -14,6 +13,7 @@ from pipeline.support.sql import Database, database, one_row
 from tgn_core.data.dataset import DEGREES, EDGES, EVENTS, NODES, STATS
 from tgn_core.data.graph import Ids
 from tgn_core.support.storage import read_json, write_json
+from tgn_core.support.times import format_time
 
 SECONDS_PER_DAY = 86_400
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.readers.reading import Reading
-from pipeline.readers.times import format_time, parse_moment
 from pipeline.sources.base import Plan, Source
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.repeats import drop_repeats
@@ -33,6 +32,7 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import progress
 from tgn_core.support.settings import Settings, flag, setting
 from tgn_core.support.storage import StrPath, relative_path
+from tgn_core.support.times import as_seconds, format_time
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,19 @@ class Window(Settings):
     until: str | None = setting(None, "Keep events before this time.")
 
     def bounds(self, clock: str) -> tuple[float, float]:
-        start = -math.inf if self.since is None else parse_moment(self.since, clock, "--since")
-        end = math.inf if self.until is None else parse_moment(self.until, clock, "--until")
+        start = -math.inf if self.since is None else _moment(self.since, clock, "--since")
+        end = math.inf if self.until is None else _moment(self.until, clock, "--until")
         if start >= end:
             raise TgnError(f"--since {self.since} is not before --until {self.until}. Change one of them.")
         return start, end
 
     def __str__(self) -> str:
         return " ".join(f"{flag(name)} {value}" for name, value in asdict(self).items() if value is not None)
+
+
+def _moment(given: object, clock: str, option: str) -> float:
+    """As text, so that `since=2020` is the year, as `--since 2020` is."""
+    return float(as_seconds(str(given) if isinstance(given, int) else given, clock, option)[0])
 
 
 def find_files(source: Source, inputs: Sequence[StrPath]) -> list[Path]:

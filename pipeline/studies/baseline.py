@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sklearn.metrics import auc, average_precision_score, roc_curve
 
-from pipeline.readers.times import format_time, parse_moment
 from pipeline.reports.baseline import Curves, report_baseline
 from pipeline.reports.page import dataset_title
 from pipeline.studies.folders import check_output, study_folder
@@ -25,6 +24,7 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.settings import Settings, setting
 from tgn_core.support.storage import StrPath, write_json
+from tgn_core.support.times import as_seconds, format_time
 
 KIND = "baseline"
 
@@ -108,7 +108,7 @@ def _training_events(graph: Graph, until: object, clock: str) -> int:
     if until is None:
         cut = period_ends(graph)[0]
     else:
-        cut = int(np.searchsorted(graph.t, parse_moment(until, clock, "--train-until"), side="right"))
+        cut = int(np.searchsorted(graph.t, float(as_seconds(until, clock, "--train-until")[0]), side="right"))
     if not 0 < cut < graph.num_events:
         first, last = (format_time(t, clock) for t in graph.t[[0, -1]])
         raise TgnError(
