@@ -51,7 +51,7 @@ def build(
     """Turn raw files into a dataset: ingest, filter, featurize and describe, skipping what is up to date.
 
     `options` are those of the source and of the stages; the source's recipe gives the rest. `overwrite`
-    allows replacing a dataset built from other files, and `synthetic` marks the data as invented.
+    reads the files again, even other ones than before, and `synthetic` marks the data as invented.
     `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
     options = _given(options, source_class(source), Window, Filter, *feature_option_groups(), Executor)

@@ -24,6 +24,7 @@ from pipeline.stages.shards import (
     with_ids,
     without,
 )
+from pipeline.stages.stamps import stamp_file
 from pipeline.stages.workspace import Rows, Workspace
 from pipeline.support.sql import database, stream
 from pipeline.workers.parallel import Executor
@@ -94,14 +95,8 @@ class Ingest:
         return {"features": "columns" if self.plan.columns else "none", **self.plan.recipe}
 
     def run(self, workspace: Workspace, overwrite: bool) -> None:
-        # Size and time stand for the content, since hashing a dump takes as long as reading it.
-        inputs = {
-            relative_path(path, workspace.folder): {
-                "bytes": stat.st_size,
-                "modified_ns": stat.st_mtime_ns,
-            }
-            for path, stat in ((path, path.stat()) for path in [*self.files, *self.plan.companions])
-        }
+        files = [*self.files, *self.plan.companions]
+        inputs = {relative_path(path, workspace.folder): stamp_file(path) for path in files}
         last = workspace.manifest.stages.get("ingest")
         if last and not overwrite and not _includes(inputs, last.inputs):
             raise TgnError(
@@ -121,7 +116,7 @@ class Ingest:
             columns=list(plan.columns),
         )
         settings = {"source": self.name} | asdict(self.window) | asdict(self.source)
-        workspace.run("ingest", inputs, settings, [EVENTS], lambda: self._write(workspace))
+        workspace.run("ingest", inputs, settings, [EVENTS], lambda: self._write(workspace), redo=overwrite)
 
     def _write(self, workspace: Workspace) -> Rows:
         # With the shape in the file, a change of shape alone makes the later stages stale.
@@ -186,8 +181,11 @@ class Ingest:
 
 def _includes(inputs: dict[str, Any], earlier: dict[str, Any]) -> bool:
     """Whether each earlier file is still an input: in the same place, or unchanged after a move."""
-    unchanged = [(Path(path).name, stat) for path, stat in inputs.items()]
-    return all(path in inputs or (Path(path).name, stat) in unchanged for path, stat in earlier.items())
+    unchanged = {(Path(path).name, stamp["bytes"], stamp["modified_ns"]) for path, stamp in inputs.items()}
+    return all(
+        path in inputs or (Path(path).name, stamp["bytes"], stamp["modified_ns"]) in unchanged
+        for path, stamp in earlier.items()
+    )
 
 
 def _numbered(events: pa.Table, first: int) -> pa.Table:

@@ -12,7 +12,6 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ import pyarrow.compute as pc
 from pipeline.readers.files import DECOMPRESSORS
 from pipeline.readers.reading import Reading
 from pipeline.sources.base import Plan, Source
+from pipeline.stages.stamps import rules_of
 from pipeline.workers.parallel import Executor, cores
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import atomic_file, remove
@@ -81,8 +81,8 @@ class Shard:
     def key(self) -> str:
         """Changes with anything that the shard's rows depend on."""
         files = [(path.resolve(), path.stat()) for path in (self.path, *self.plan.companions)]
-        state = [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in files]
-        return hashlib.sha256(repr((self, state, version("tgn-pipeline"))).encode()).hexdigest()[:32]
+        state = [(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in files]
+        return hashlib.sha256(repr((self, state, rules_of("ingest"))).encode()).hexdigest()[:32]
 
 
 def find_shards(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.reports.page import REPORT
+from pipeline.stages.stamps import rules_of
 from tgn_core.data.dataset import DEGREES, STATS, is_intact
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
@@ -70,13 +71,15 @@ class Workspace:
         settings: dict[str, Any],
         outputs: list[str],
         work: Callable[[], Rows],
+        redo: bool = False,
     ) -> None:
-        """Do a stage's `work`, unless its `outputs` already stand for these inputs and settings."""
+        """Do a stage's `work`, unless its `outputs` already stand for these inputs, settings and code."""
         settings = json.loads(json.dumps(settings, default=str))  # as the manifest will give them back
         last = self.manifest.stages.get(stage)
         self.skipped[stage] = (
             last is not None
-            and (last.inputs, last.settings) == (inputs, settings)
+            and not redo
+            and (last.inputs, last.settings, last.rules) == (inputs, settings, rules_of(stage))
             and all(is_intact(self.folder / name, digest) for name, digest in last.outputs.items())
         )
         if self.skipped[stage]:
@@ -89,7 +92,7 @@ class Workspace:
         dropped = {reason: count for reason, count in dropped.items() if count}
         digests = {name: file_digest(self.new(name)) for name in outputs}
         self.manifest.stages[stage] = StageRecord(
-            inputs, settings, kept + sum(dropped.values()), kept, dropped, digests
+            inputs, settings, kept + sum(dropped.values()), kept, dropped, digests, rules_of(stage)
         )
 
     def commit(self) -> None:

@@ -1,7 +1,6 @@
 """Results of an older format open, and those of a newer one are refused untouched."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -39,7 +38,7 @@ def everything(folder):
 @pytest.mark.parametrize("record", OPENERS)
 def test_a_newer_format_is_refused_untouched(record, tgn, fresh, monkeypatch):
     monkeypatch.chdir(folder := fresh())
-    content = json.loads(Path(record).read_text()) | {"format_version": 2, "a new key": 1}
+    content = json.loads(Path(record).read_text()) | {"format_version": 99, "a new key": 1}
     content.pop("stages", None)
     Path(record).write_text(json.dumps(content, indent=2))
     before = everything(folder)
@@ -71,14 +70,13 @@ def version_1(tmp_path, monkeypatch):
     return lambda name: json.loads(Path(name).read_text())
 
 
-def test_a_version_1_dataset_is_up_to_date(version_1):
-    stages = Manifest.read(Path("data")).stages
-    os.utime("events.csv", ns=(0, stages["ingest"].inputs["../events.csv"]["modified_ns"]))
-    stats = version_1("data/stats.json")
+def test_a_version_1_dataset_is_built_again_and_still_serves_its_run(version_1):
+    stats, before = version_1("data/stats.json"), pipeline.predict("run", device="cpu")
+    assert Manifest.read(Path("data")).format_version == 1
     built = pipeline.build("table", "events.csv", "data")
-    assert built.skipped == ["ingest", "filter", "featurize"]
-    assert built.stages["describe"].settings == stages["describe"].settings  # only its pictures were missing
+    assert built.skipped == []
     assert built.stats["edges"] == stats["edges"] == 200
+    assert pipeline.predict("run", device="cpu") == before
 
 
 def test_a_version_1_run_predicts_the_same(version_1):

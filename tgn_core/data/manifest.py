@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import check_version, folder_kind, read_json, settle, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KIND = "dataset"
 MANIFEST = "manifest.json"
 
@@ -24,6 +24,7 @@ class StageRecord:
     kept: int
     dropped: dict[str, int]  # rows by reason
     outputs: dict[str, str]  # file within the dataset -> SHA-256
+    rules: str = ""  # a digest of the code that ran; format 1 has none
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Manifest:
         return self.stages[stage].inputs.items() <= written
 
     def write(self, folder: Path) -> None:
-        write_json(folder / MANIFEST, asdict(self))
+        write_json(folder / MANIFEST, asdict(self) | {"format_version": FORMAT_VERSION})
 
 
 def fingerprint(manifest: Manifest) -> str:

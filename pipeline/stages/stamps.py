@@ -1,0 +1,37 @@
+"""Short marks of what a stage's result depends on besides its settings: our own code, and the raw files."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from xxhash import xxh3_64
+
+PACKAGE = Path(__file__).parents[1]
+SHARED_CODE = ("stages", "support")
+OWN_CODE = {
+    "ingest": ("readers", "sources"),
+    "filter": (),
+    "featurize": ("readers", "features"),
+    "describe": ("reports",),
+}
+SAMPLES, SAMPLE_BYTES = 16, 2**20
+
+
+@cache
+def rules_of(stage: str) -> str:
+    """A digest of the stage's code. Unlike a version number, nobody can forget to change it with a fix."""
+    digest = xxh3_64()
+    for folder in (*SHARED_CODE, *OWN_CODE[stage]):
+        for path in sorted((PACKAGE / folder).rglob("*.py"), key=Path.as_posix):
+            digest.update(path.read_text(encoding="utf-8").encode())  # as text, for Windows' line ends
+    return digest.hexdigest()
+
+
+def stamp_file(path: Path) -> dict[str, Any]:
+    """Its size, its time and a digest: of all of a small file, and of evenly spaced samples of a dump."""
+    stat, digest = path.stat(), xxh3_64()
+    with path.open("rb") as file:
+        for start in range(0, stat.st_size, max(SAMPLE_BYTES, stat.st_size // SAMPLES)):
+            file.seek(start)
+            digest.update(file.read(SAMPLE_BYTES))
+    return {"bytes": stat.st_size, "modified_ns": stat.st_mtime_ns, "sampled": digest.hexdigest()}
