@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import socket
 import threading
@@ -15,6 +16,11 @@ STDOUT, STDERR = 1, 2
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 GRACE_SECONDS = 2  # for removing temporary files. Results are safe without it.
 NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+# torch raises a plain RuntimeError, so only the words tell. NumPy, numba and Arrow raise a MemoryError.
+NO_GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC\w*_FAILED")
+NO_MEMORY = re.compile(
+    rf"DefaultCPUAllocator:|std::bad_alloc|^Out of Memory Error|{os.strerror(errno.ENOMEM)}"
+)
 
 
 def explain(error: BaseException) -> str | None:
@@ -26,6 +32,10 @@ def explain(error: BaseException) -> str | None:
     while cause:
         if reason := next((text for text in NO_ROOM if text in str(cause)), None):
             return f"Could not write the result: {reason}. Free disk space and run the same command again."
+        if NO_GPU_MEMORY.search(str(cause)):
+            return "The GPU ran out of memory. Use a smaller batch size or model, or pass --device cpu."
+        if isinstance(cause, MemoryError) or NO_MEMORY.search(str(cause)):
+            return "Ran out of memory. Use fewer workers, a smaller batch size or a smaller dataset."
         cause = cause.__context__
     return str(error) if isinstance(error, OSError) else None
 

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.features.checkpoint import Checkpoint
-from pipeline.workers import parallel
 from tgn_core.data.graph import Floats
 from tgn_core.devices import choose_device
 from tgn_core.model.layers import linear
@@ -47,8 +46,6 @@ class Encoder:
     @torch.inference_mode()
     def encode(self, texts: Sequence[str], pooling: str, max_tokens: int) -> Floats:
         """[texts, width]. A text without any token gets zeros."""
-        if parallel.worker_threads:
-            torch.set_num_threads(parallel.worker_threads)
         vectors = torch.zeros(len(texts), self.width, device=self.device)
         limit = min(max_tokens, self.token_limit)
         tokens = (

@@ -16,6 +16,7 @@ import pyarrow as pa
 from pipeline.features.base import Featurizer
 from pipeline.stages.workspace import Workspace
 from pipeline.support.sql import Database, database, stream
+from pipeline.workers.devices import gpus
 from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import EDGES, EVENTS
 from tgn_core.data.features import CACHE
@@ -103,12 +104,16 @@ def _chunks(db: Database, events: Ids, featurizer: Featurizer) -> Iterator[pa.Ta
 def _encoded(
     chunks: Iterator[pa.Table], characters: int, featurizer: Featurizer, executor: Executor
 ) -> AbstractContextManager[Iterator[tuple[Ids, Floats]]]:
-    useful = 1 if featurizer.one_per_machine else characters // CHARACTERS_PER_WORKER + 1
+    device = getattr(featurizer, "device", None)  # the setting of a featurizer that runs torch
+    useful = characters // CHARACTERS_PER_WORKER + 1
+    if featurizer.one_per_machine and useful > 1:
+        useful = min(useful, len(gpus(device)) if device else 1)
     if not characters or (not executor.scheduler and executor.processes(useful) == 1):
         return nullcontext(map(partial(_encode, featurizer), chunks))
     copy = featurizer.for_workers()
     files = [value for value in vars(copy).values() if isinstance(value, Path)]
-    return executor.map(partial(_encode_in_worker, copy, _identity(featurizer)), chunks, useful, reads=files)
+    encode = partial(_encode_in_worker, copy, _identity(featurizer))
+    return executor.map(encode, chunks, useful, reads=files, device=device)
 
 
 def _identity(featurizer: Featurizer) -> str:

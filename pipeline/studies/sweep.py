@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
 
 from pipeline.modelling.runs import train
 from pipeline.reports.page import dataset_title
@@ -19,8 +18,8 @@ from pipeline.reports.scores import SETTINGS
 from pipeline.reports.sweep import report_sweep
 from pipeline.studies.messages import count_messages
 from pipeline.studies.sweep_grid import PRESET, SEEDS, VARIED, grid, paper_network
-from pipeline.workers import parallel
-from pipeline.workers.parallel import Executor, WorkerLost
+from pipeline.workers.parallel import Executor
+from pipeline.workers.process import WorkerLost
 from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import check_stages, load_graph
 from tgn_core.data.manifest import Manifest, fingerprint
@@ -73,6 +72,7 @@ def sweep(
     too. A run that fails is listed in `failed`, and is tried again by the next call.
 
     Runs are trained one at a time, or `workers` at once, or on the Dask cluster at the address `scheduler`.
+    Where there are several GPUs, each local worker takes its own.
     """
     for name in settings.keys() & VARIED.keys():
         raise TgnError(f"A sweep varies {name!r}. Pass {VARIED[name]!r} instead.")
@@ -135,15 +135,18 @@ def _train_all(jobs: list[Job], executor: Executor, study: Path, **hardware: Any
     """Yield the failures."""
     if not jobs:
         return
-    workers = executor.processes(len(jobs))
-    threads = max(1, torch.get_num_threads() // workers) if workers > 1 else None
     if executor.scheduler:
         jobs = [Job(job.dataset.absolute(), job.folder.absolute(), job.config) for job in jobs]
-    work = partial(_train_one, threads=threads, **hardware)
+    work = partial(_train_one, **hardware)
     done = 0
     try:
         with executor.map(
-            work, jobs, len(jobs), reads=[job.dataset for job in jobs], writes=study
+            work,
+            jobs,
+            len(jobs),
+            reads=[job.dataset for job in jobs],
+            writes=study,
+            device=hardware["device"],
         ) as reasons:
             for done, reason in enumerate(reasons, 1):
                 name, outcome = jobs[done - 1].folder.name, f"failed: {reason}" if reason else "finished"
@@ -155,10 +158,8 @@ def _train_all(jobs: list[Job], executor: Executor, study: Path, **hardware: Any
         yield from ({"run": run.name, "reason": str(error)} for run in unfinished)
 
 
-def _train_one(job: Job, threads: int | None, **hardware: Any) -> str | None:
+def _train_one(job: Job, **hardware: Any) -> str | None:
     """Why the run failed, if it did."""
-    if threads := parallel.worker_threads or threads:
-        torch.set_num_threads(threads)
     try:
         train(job.dataset, job.folder, resume=True, **hardware, **asdict(job.config))
     except Exception as error:

@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from pipeline.workers.parallel import MAX_THREADS, cores
+from pipeline.support.cores import MAX_THREADS, cores
 from tgn_core.support.errors import TgnError
 
 Database = duckdb.DuckDBPyConnection

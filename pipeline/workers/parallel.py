@@ -1,37 +1,25 @@
 """Spreading work over threads, local processes or a Dask cluster."""
 
-import logging
-import os
-import signal
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
-from logging.handlers import BufferingHandler
+from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
+from pipeline.support.cores import MAX_THREADS, cores
+from pipeline.workers.devices import worker_environments
+from pipeline.workers.process import WorkerProcess, pack, unpack
 from tgn_core.support.errors import TgnError
-from tgn_core.support.progress import log
 from tgn_core.support.settings import Settings, setting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_THREADS = 8  # one reader cannot feed more
 DEFAULT_WORKERS = 2  # so that memory does not grow with the cores unless the user asks
-WATCH_SECONDS = 0.1  # between looks at whether a task is still wanted
-
-worker_threads: int | None = None  # on a cluster's worker, its share of the machine's cores
-
-
-class WorkerLost(TgnError):
-    """Tasks were left undone through no fault of the input."""
 
 
 @dataclass(frozen=True)
@@ -64,23 +52,17 @@ class Executor(Settings):
         *,
         reads: Sequence[Path] = (),
         writes: Path | None = None,
+        device: str | None = None,
     ) -> AbstractContextManager[Iterator[Result]]:
         """The results, in order. Leaving the block stops the tasks that are left.
 
         A task may run twice, and in another working directory. Each worker must see the paths in `reads`
         and the folder `writes`. A sequence of items is handed out at once, an iterator as results return.
+        Tasks that run torch name their `device`, and local workers then share out the cores and GPUs.
         """
         if self.scheduler:
-            from pipeline.workers.cluster import map_on_cluster
-
             return closing(map_on_cluster(function, items, self.scheduler, reads, writes))
-        return closing(map_on_workers(function, items, self.processes(useful)))
-
-
-def cores() -> int:
-    if worker_threads:
-        return worker_threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return closing(map_on_workers(function, items, self.processes(useful), device))
 
 
 def map_in_order(
@@ -108,67 +90,40 @@ def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
 
 
 def map_on_workers(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int, device: str | None = None
 ) -> Generator[Result, None, None]:
     """For Python work. One worker means this process."""
     if workers == 1:
         yield from map(function, items)
         return
-    # Unlike the standard pool, this one neither forks threads nor reruns the caller's script.
-    from joblib.externals.loky import ProcessPoolExecutor
+    idle: SimpleQueue[WorkerProcess] = SimpleQueue()
 
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(os.getpid(),))
+    def run(item: Item) -> bytes:
+        task, process = pack(function, item), idle.get()
+        try:
+            return process.run(task)
+        finally:
+            idle.put(process)
 
-    def submit(item: Item) -> Any:
-        with _ctrl_c_held_back():  # a worker that starts now inherits this, and leaves Ctrl-C to us
-            return pool.submit(with_warnings, function, item)
-
-    try:
-        yield from map_in_order(submit, lambda task: repeat_warnings(*task.result()), items, workers)
-    except BrokenExecutor as error:
-        raise WorkerLost("A worker was killed, perhaps for lack of memory. Try fewer --workers.") from error
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def with_warnings(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[str]]:
-    """Run a task on a worker, whose log the user does not see."""
-    handler = BufferingHandler(capacity=1_000)
-    handler.setLevel(logging.WARNING)
-    log.addHandler(handler)
-    try:
-        return function(item), [record.getMessage() for record in handler.buffer]
-    finally:
-        log.removeHandler(handler)
-
-
-def repeat_warnings(result: Result, warnings: list[str]) -> Result:
-    for warning in warnings:
-        log.warning(warning)
-    return result
-
-
-@contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
     with ExitStack() as stack:
-        if hasattr(signal, "pthread_sigmask"):
-            from multiprocessing import resource_tracker
+        environments = worker_environments(workers, device) if device else [{}] * workers
+        processes = [stack.enter_context(closing(WorkerProcess(each))) for each in environments]
+        pool = ThreadPoolExecutor(workers)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        for process in processes:
+            stack.callback(process.kill)  # first of all, or the pool would wait for its task
+            idle.put(process)
+        yield from map(unpack, map_in_order(partial(pool.submit, run), Future.result, items, workers))
 
-            resource_tracker.ensure_running()  # its start would undo the next line
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        yield
 
+def map_on_cluster(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    address: str,
+    reads: Sequence[Path],
+    writes: Path | None,
+) -> Generator[Result, None, None]:
+    from pipeline.workers.cluster import connect
 
-def _start_worker(command: int) -> None:
-    def exit_with_command() -> None:
-        while os.getppid() == command:
-            time.sleep(WATCH_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_command, daemon=True).start()
-    # loky takes a lexicon or a graph that a task has loaded for a leak, and would restart the worker.
-    from joblib.externals.loky import process_executor
-
-    process_executor._USE_PSUTIL = False
-    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leave behind
+    with connect(address, reads, writes) as cluster:
+        yield from map_in_order(partial(cluster.submit, function), cluster.result, items, cluster.workers)

@@ -3,12 +3,15 @@ import os
 import signal
 import subprocess
 import sys
+import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from pipeline.stages import shards
+from pipeline.workers.process import pack, unpack
 from tests.cluster.traps import set_trap, wait_for
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}  # for the traps
@@ -45,8 +48,20 @@ class Cluster:
     def trap(self, folder, owner, name, when=None):
         folder.mkdir()
         (folder / "bait").touch()
-        self.client.run(set_trap, owner, name, folder, when)
+        self.run(set_trap, owner, name, folder, when)
         return folder
+
+    def run(self, *call):
+        """Call a function in the process that runs each worker's tasks."""
+        from pipeline.workers.cluster import _run
+
+        task = pack(*call)
+
+        def run(worker):
+            key = uuid.uuid4().hex
+            return self.client.submit(partial(_run, key, task), key=key, workers=[worker]).result()
+
+        return [unpack(run(worker)) for worker in self.client.nthreads()]
 
     def close(self):
         self.client.close()

@@ -4,11 +4,13 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
@@ -18,7 +20,7 @@ from pipeline.workers.parallel import Executor
 from tests.cluster import dumps
 from tests.cluster.conftest import Cluster
 from tests.cluster.dumps import CASES, content
-from tests.cluster.traps import caught, wait_for
+from tests.cluster.traps import caught, has_ended, wait_for
 from tgn_core import TgnError, load_graph
 from tgn_core.support.storage import read_json
 from tgn_core.tensor_files import load_tensors
@@ -39,13 +41,15 @@ def address(cluster):
     return cluster.address
 
 
-def killing_a_worker(trap, command, before=lambda: None):
+def killing_a_worker(trap, command, before=lambda: None, victim=psutil.Process.parent):
+    """The victim is the Dask worker, or the process that runs its tasks."""
     with ThreadPoolExecutor(1) as thread:
         result = thread.submit(command)
         wait_for(lambda: result.done() or not (trap / "bait").exists())
         assert not result.done(), result.result()
         before()
-        os.kill(caught(trap), signal.SIGKILL)
+        victim(psutil.Process(caught(trap))).kill()
+        wait_for(lambda: has_ended(caught(trap)), 20)
         return result.result(timeout=240)
 
 
@@ -111,6 +115,28 @@ def test_a_workers_error_is_the_same_line(tgn, address):
         assert tgn(*command, "--scheduler", address, fails=True) == tgn(*command, "--workers", 1, fails=True)
 
 
+def test_a_task_that_always_dies_gets_one_line(address):
+    with (
+        pytest.raises(TgnError, match="One task killed several workers"),
+        Executor(scheduler=address).map(signal.raise_signal, [signal.SIGKILL], 1) as results,
+    ):
+        list(results)
+
+
+@pytest.mark.parametrize(("stop", "message"), [(signal.SIGKILL, "Lost the"), (signal.SIGSTOP, "not answer")])
+def test_a_lost_scheduler_gets_one_line(tmp_path, monkeypatch, stop, message):
+    monkeypatch.setattr("pipeline.workers.cluster.ANSWER_SECONDS", 3)
+    with closing(Cluster(tmp_path)) as cluster:
+        cluster.add_workers(1)
+        cluster.client.close()
+        with (
+            pytest.raises(TgnError, match=message),
+            Executor(scheduler=cluster.address).map(time.sleep, [0, 3600], 1) as results,
+        ):
+            for _ in results:
+                cluster.processes[0].send_signal(stop)
+
+
 def test_a_cluster_reads_a_lexicon_and_notices_its_change(address):
     dumps.reddit(Path("raw"))
     for word in ("love", "rain"):
@@ -129,16 +155,21 @@ def test_a_stopped_command_stops_its_tasks(cluster, address, tmp_path, stop):
         caught(trap)
         process.send_signal(stop)
         assert "Traceback" not in process.communicate(timeout=20)[1]
-    wait_for((trap / "left").exists, 20)
+    wait_for(lambda: has_ended(caught(trap)), 20)
     again = pipeline.ingest("table", "raw", "processed/raw", scheduler=address)
     assert content(again) == content(pipeline.ingest("table", "raw", "processed/whole", workers=1))
 
 
-@pytest.mark.parametrize(("module", "function"), [("shards", "without"), ("texts", "_encode")])
-def test_a_build_outlives_a_worker(cluster, address, tmp_path, module, function):
+@pytest.mark.parametrize(
+    ("module", "function", "victim"),
+    [("shards", "without", psutil.Process.parent), ("texts", "_encode", lambda own: own)],
+)
+def test_a_build_outlives_a_worker(cluster, address, tmp_path, module, function, victim):
     dumps.reddit(Path("raw"))
     trap = cluster.trap(tmp_path / "trap", f"pipeline.stages.{module}", function)
-    there = killing_a_worker(trap, lambda: pipeline.build("reddit", "raw", "there", scheduler=address))
+    there = killing_a_worker(
+        trap, lambda: pipeline.build("reddit", "raw", "there", scheduler=address), victim=victim
+    )
     assert content(there) == content(pipeline.build("reddit", "raw", "here", workers=1))
     assert load_graph(there).features.any()
 
@@ -162,7 +193,7 @@ def test_bert_is_spread_and_loaded_once(cluster, address, monkeypatch):
         for name, where in (("here", {}), ("there", {"scheduler": address}))
     )
     np.testing.assert_allclose(there.features, here.features, atol=1e-5)
-    assert [misses for _, misses in cluster.client.run(loads).values()] == [1, 1]
+    assert [misses for _, misses in cluster.run(loads)] == [1, 1]
 
 
 def test_a_sweep_is_the_same_everywhere_and_outlives_a_worker(cluster, address, tmp_path, monkeypatch):

@@ -2,12 +2,10 @@ import os
 import signal
 import subprocess
 import sys
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -19,7 +17,7 @@ from pipeline.workers.parallel import Executor
 from tests.cluster import dumps
 from tests.cluster.conftest import ENVIRONMENT
 from tests.cluster.dumps import content
-from tests.cluster.traps import wait_for
+from tests.cluster.traps import has_ended, wait_for
 from tgn_core import TgnError
 
 ENDLESS = """
@@ -89,9 +87,43 @@ def test_a_broken_ingest_keeps_the_shards_that_still_hold(small_shards, reads, c
     assert not Path("cut", shards.SHARDS).exists()
 
 
-def test_workers_are_deaf_to_ctrl_c_from_their_start():
-    with Executor(workers=2).map(partial(signal.pthread_sigmask, signal.SIG_BLOCK), [[]] * 2, 2) as masks:
-        assert all(signal.SIGINT in mask for mask in masks)
+def spread(function, items):
+    with Executor(workers=2).map(function, items, 2) as results:
+        return list(results)
+
+
+def test_workers_are_out_of_reach_of_ctrl_c():
+    assert os.getpgid(0) not in spread(os.getpgid, [0, 0])
+
+
+def test_workers_last_from_task_to_task_and_end_with_the_block():
+    workers = set(spread(lambda _: os.getpid(), range(20)))
+    assert len(workers) == 2 and all(map(has_ended, workers))
+
+
+def test_what_a_task_prints_goes_to_standard_error(capfd):
+    assert spread(lambda word: print(word) or word.upper(), ["a", "a"]) == ["A", "A"]
+    out, errors = capfd.readouterr()
+    assert (out, errors.count("a")) == ("", 2)
+
+
+def test_a_folder_named_like_the_package_is_not_imported(tgn):
+    Path("pipeline.py").write_text("raise SystemExit")
+    assert spread(abs, [-1, -2]) == [1, 2]
+
+
+def test_an_error_says_where_it_arose_even_if_it_cannot_be_pickled():
+    class Odd(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} {second}")
+
+    def fail(kind):
+        raise kind("no", "luck")
+
+    for kind, arrives in (ValueError, ValueError), (Odd, RuntimeError):
+        with pytest.raises(arrives, match="luck") as raised:
+            spread(fail, [kind] * 2)
+        assert "in fail" in raised.value.__notes__[0]
 
 
 def test_workers_that_showed_progress_end_in_silence():
@@ -106,22 +138,16 @@ with Executor(workers=2).map(lambda size: len([*progress("", range(size))]), [1,
 
 
 def test_a_killed_worker_gets_one_line():
-    with (
-        pytest.raises(TgnError, match="A worker was killed"),
-        Executor(workers=2).map(signal.raise_signal, [signal.SIGKILL] * 2, 2) as results,
-    ):
-        list(results)
+    with pytest.raises(TgnError, match="A worker was killed"):
+        spread(signal.raise_signal, [signal.SIGKILL] * 2)
 
 
 @pytest.mark.parametrize(("send", "stop"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
 def test_workers_end_with_their_command(tmp_path, send, stop):
-    def has_ended(worker):
-        return not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
-
     options = {"cwd": tmp_path, "env": ENVIRONMENT, "stderr": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen([sys.executable, "-c", ENDLESS], **options) as command:
         wait_for(lambda: len(list(tmp_path.iterdir())) == 2)
-        workers = [psutil.Process(int(path.name.split("-")[1])) for path in tmp_path.iterdir()]
+        workers = [int(path.name.split("-")[1]) for path in tmp_path.iterdir()]
         send(command.pid, stop)
         errors = command.communicate(timeout=20)[1]
     assert b"Traceback" not in errors

@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from pkgutil import resolve_name
 
+import psutil
+
 
 def set_trap(owner, name, folder, when=None):
     """Make the first process to call `owner.name` leave its pid in `folder`, and wait there."""
@@ -17,11 +19,7 @@ def set_trap(owner, name, folder, when=None):
                 bait.rename(Path(folder, f"caught-{os.getpid()}"))
             except FileNotFoundError:
                 return original(*arguments)
-            try:
-                while not Path(folder, "go").exists():
-                    time.sleep(0.01)
-            finally:
-                Path(folder, "left").touch()
+            time.sleep(3600)
         return original(*arguments)
 
     setattr(owner, name, trapped)
@@ -29,6 +27,13 @@ def set_trap(owner, name, folder, when=None):
 
 def caught(folder):
     return int(wait_for(lambda: next(Path(folder).glob("caught-*"), None)).name.split("-")[1])
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_for(condition, seconds=120):

@@ -1,9 +1,10 @@
-"""Ctrl-C where Python is not in charge, and output that nobody takes."""
+"""Ctrl-C where Python is not in charge, output that nobody takes, and a lack of memory."""
 
 import os
 import subprocess
 import sys
 
+import click
 import pytest
 
 from tests.faults.processes import PATIENCE
@@ -83,3 +84,26 @@ def test_printing_to_a_full_disk_gets_one_line(either_buffering, tmp_path):
         status, message = ending(body, file)
     assert (status, message.count("\n")) == (1, 1), message
     assert "Free disk space" in message
+
+
+TOO_MUCH = {
+    "Python": "bytearray(2**60)",
+    "NumPy": "import numpy; numpy.empty(2**60, bool)",
+    "numba": "import numba, numpy; numba.njit(lambda: numpy.empty(2**57))()",
+    "Arrow": "import pyarrow; pyarrow.allocate_buffer(2**60)",
+    "torch": "import torch; torch.empty(2**58)",
+    "a memory map": "import mmap; mmap.mmap(-1, 2**60)",
+    "DuckDB": "import duckdb; duckdb.connect(config={'max_memory': '1kB'}).execute('SUMMARIZE SELECT 1')",
+    "a worker": "import pipeline.workers.parallel as p; [*p.map_on_workers(bytearray, [2**60], 2)]",
+    # No GPU has raised these: they are torch's words for its failures there.
+    "CUDA": "import torch; raise torch.OutOfMemoryError('CUDA out of memory. Tried to allocate 2.00 GiB')",
+    "CUDA's start": "raise RuntimeError('CUDA error: out of memory')",
+    "CUDA's BLAS": "raise RuntimeError('CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`')",
+}
+
+
+@pytest.mark.parametrize("place", TOO_MUCH)
+def test_running_out_of_memory_gets_one_line(place, tgn, monkeypatch):
+    command = click.Command("command", callback=lambda: exec(TOO_MUCH[place], {}))
+    monkeypatch.setattr("pipeline.cli.Commands.get_command", lambda *_: command)
+    assert ("The GPU ran" if "CUDA" in place else "Ran") + " out of memory" in tgn("command", fails=True)
