@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from pipeline.studies.network import Network
+from pipeline.structure.network import Network
 from pipeline.studies.pairs import choose_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from pipeline.studies.simulate import EDGES, SimulationConfig, rewire

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.reports.figures import COLORS, GREY, figure, plain
 from pipeline.reports.networks import draw_networks
 from pipeline.reports.page import Picture, Table, facts_table, settings_table, write_page
-from pipeline.studies.network import Network
+from pipeline.structure.network import Network
 
 Curves = dict[tuple[str, str], tuple[np.ndarray, np.ndarray] | None]  # by score and a key of PAIR_SETS
 

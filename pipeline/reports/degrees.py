@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.reports.figures import COLORS, GREY, figure
-from pipeline.stages.power_law import PowerLaw, survival
+from pipeline.structure.power_law import PowerLaw, survival
 from tgn_core.data.graph import Ids
 
 

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from pipeline.reports.figures import COLORS, GREY, figure, plain
 from pipeline.reports.page import Picture
-from pipeline.studies.network import Network
+from pipeline.structure.network import Network
 from tgn_core.data.graph import Ids
 
 MAX_NODES = 400

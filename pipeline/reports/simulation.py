@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from pipeline.reports.figures import figure, plain
 from pipeline.reports.networks import draw_networks
 from pipeline.reports.page import Picture, Table, facts_table, settings_table, write_page
-from pipeline.studies.network import Network
+from pipeline.structure.network import Network
 
 MEASURES = {"modularity": "Modularity of the first communities", "gini": "Gini coefficient of the degrees"}
 

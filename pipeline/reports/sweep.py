@@ -9,9 +9,9 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from pipeline.reports.figures import COLORS, figure, plain
 from pipeline.reports.page import Picture, Table, settings_table, write_page
+from pipeline.reports.paper import PAPER, PAPER_AP
 from pipeline.reports.run import SETTINGS_NOTE
 from pipeline.reports.scores import SETTINGS
-from pipeline.studies.sweep_grid import PAPER, PAPER_AP
 from tgn_core.config import AGGREGATORS
 
 Rows = list[dict[str, Any]]

@@ -45,7 +45,7 @@ def run_describe(workspace: Workspace) -> dict[str, Any]:
 def _write(workspace: Workspace, facts: dict[str, Any]) -> Rows:
     # SciPy and Matplotlib take longer to load than the other stages take on a small input.
     from pipeline.reports.degrees import plot_degrees
-    from pipeline.stages.power_law import fit_power_law
+    from pipeline.structure.power_law import fit_power_law
 
     manifest = workspace.manifest
     with database(workspace.scratch, events=workspace.path(EDGES), nodes=workspace.path(NODES)) as db:

@@ -11,8 +11,8 @@ from sklearn.metrics import auc, average_precision_score, roc_curve
 
 from pipeline.reports.baseline import Curves, report_baseline
 from pipeline.reports.page import dataset_title
+from pipeline.structure.network import Network, among, distinct
 from pipeline.studies.folders import check_output, study_folder
-from pipeline.studies.network import Network, among, distinct
 from pipeline.studies.pairs import choose_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from tgn_core.data.dataset import load_graph

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.studies.network import Network, Scorer, distinct
-from pipeline.studies.paths import closest_pairs
+from pipeline.structure.network import Network, Scorer, distinct
+from pipeline.structure.paths import closest_pairs
 from tgn_core.data.graph import Ids
 
 NO_PAIRS = np.empty(0, np.int64)

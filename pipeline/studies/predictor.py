@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from pipeline.studies.network import Network, Scorer
+from pipeline.structure.network import Network, Scorer
 from pipeline.studies.pairs import Pairs
 from tgn_core.data.graph import Ids
 from tgn_core.support.errors import TgnError

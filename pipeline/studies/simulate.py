@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from pipeline.reports.page import dataset_title
 from pipeline.reports.simulation import MEASURES, report_simulation
+from pipeline.structure.network import Network, Scorer, among
 from pipeline.studies.folders import check_output, study_folder
-from pipeline.studies.network import Network, Scorer, among
 from pipeline.studies.pairs import choose_pairs, random_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from tgn_core.data.dataset import load_graph

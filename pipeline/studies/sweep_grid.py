@@ -1,10 +1,11 @@
-"""Which runs a sweep asks for, and the paper's results for them."""
+"""Which runs a sweep asks for."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from pipeline.reports.paper import PAPER_AP
 from tgn_core.config import AGGREGATORS, TrainConfig
 from tgn_core.data.manifest import Manifest
 from tgn_core.support.errors import TgnError
@@ -15,15 +16,6 @@ SEEDS = 3
 BATCH_SIZE = 200  # at which the paper compares aggregators
 AGGREGATOR = "mean"  # with which it compares batch sizes
 BATCH_SIZES = (30, 100, 200, 500, 1_000, 3_000, 10_000)
-
-PAPER = "Link Prediction in Time Varying Social Networks"
-# Its AP in percent for last, mean, weighted and mlp.
-PAPER_AP = {
-    "reddit": {"transductive": (85.34, 96.78, 95.14, 97.58), "inductive": (86.76, 96.62, 95.56, 97.45)},
-    "twitter": {"transductive": (95.62, 95.19, 94.70, 94.52), "inductive": (87.16, 87.32, 85.69, 86.14)},
-    "yelp": {"transductive": (75.34, 75.47, 75.82, 74.35), "inductive": (63.43, 63.87, 63.51, 62.83)},
-    "wikipedia": {"transductive": (96.80, 96.78, 96.89, 96.98), "inductive": (96.05, 96.21, 95.88, 96.02)},
-}
 
 
 def grid(

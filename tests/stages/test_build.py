@@ -15,8 +15,8 @@ import pipeline
 from pipeline.features.base import Featurizer
 from pipeline.stages import texts
 from pipeline.stages.featurize import Featurize
-from pipeline.stages.power_law import fit_power_law
 from pipeline.stages.workspace import open_workspace
+from pipeline.structure.power_law import fit_power_law
 from pipeline.workers.parallel import Executor
 from tgn_core import TgnError, load_graph
 

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from pipeline.studies.network import Network
+from pipeline.structure.network import Network
 from pipeline.studies.pairs import choose_pairs, numbered_pairs, random_pairs
 from pipeline.studies.predictor import PLAIN_SCORES
 from tests.graphs import clustered_graph, make_graph
@@ -111,7 +111,7 @@ def test_a_sample_stands_for_all_pairs_and_holds_the_best(kind, name):
 @each_kind
 def test_the_louvain_of_large_networks_is_as_good_and_as_repeatable(kind, monkeypatch):
     expected = network_of(kind, nodes=400, events=3_000)
-    monkeypatch.setattr("pipeline.studies.network.COMPILED_LOUVAIN_FROM", 0)
+    monkeypatch.setattr("pipeline.structure.network.COMPILED_LOUVAIN_FROM", 0)
     found, again = (network_of(kind, nodes=400, events=3_000) for _ in range(2))
     assert found.modularity == pytest.approx(expected.modularity, abs=0.01)
     assert (np.diff(np.bincount(found.community)) <= 0).all()

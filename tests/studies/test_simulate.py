@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
-from pipeline.studies.network import Network
+from pipeline.structure.network import Network
 from pipeline.studies.simulate import BUILT_IN, rewire
 from tests.datasets import write_dataset
 from tests.graphs import clustered_graph, make_graph

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from pipeline.studies.paths import Paths, jaccard_ratio, path_sums
+from pipeline.structure.paths import Paths, jaccard_ratio, path_sums
 from tgn_core.data.graph import Graph, Ids, Mask
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log

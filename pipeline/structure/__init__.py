@@ -1,0 +1,1 @@
+"""Measures of a graph without its times: degrees, communities and short paths."""
