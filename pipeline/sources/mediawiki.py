@@ -20,6 +20,10 @@ TEXT_TAG = re.compile(rb"<text(?:\s[^>]*)?(?<!/)>")
 INDENTED_TAG = re.compile(rb"\n *+<")
 TAGS = ("revision", "id", "parentid", "timestamp", "contributor", "username", "ip", "text")
 LIFTED = "lifted-text"
+DATABASE_NAME = re.compile(rb"<dbname>([^<]+)<")
+# A temporary account, or an IP address that an import from older software stored as a name.
+ANONYMOUS_NAME = re.compile(r"~2\d{3}-[\d-]+|(\d{1,3}\.){3}(\d{1,3}|xxx)|([\dA-F]{1,4}:){7}[\dA-F]{1,4}")
+UNKNOWN_EDITORS = ("", "Unknown user", "0.0.0.0")  # what stands for everyone whose name was lost or erased
 
 
 class Page(NamedTuple):
@@ -47,6 +51,12 @@ def is_export(stream: Stream) -> bool:
             f"{stream.name} has a DOCTYPE, which is unsafe to expand and in no real export. Remove it."
         )
     return False
+
+
+def database_name(stream: Stream) -> str | None:
+    """Which wiki an export is of, if it says so."""
+    name = DATABASE_NAME.search(stream.peek().partition(b"<page>")[0])
+    return name[1].decode(errors="replace") if name else None
 
 
 def read_revisions(stream: Stream) -> Iterator[Revision]:
@@ -137,13 +147,14 @@ class _Harvest:
             for element in revisions:
                 who = element.find(contributor)
                 name, address = (None, None) if who is None else (who.findtext(username), who.findtext(ip))
+                editor = name or address or ""
                 yield Revision(
                     self.page,
                     element.findtext(key),
                     element.findtext(parent),
                     element.findtext(timestamp),
-                    name or address or None,
-                    not name,
+                    None if editor in UNKNOWN_EDITORS else editor,
+                    not name or bool(ANONYMOUS_NAME.fullmatch(name)),
                     self._text(element.find(text)),
                 )
             if not finished and section is root[-1]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from types import MappingProxyType
 
@@ -22,13 +21,29 @@ from tgn_core.support.settings import setting
 POST = {"created_utc": TIME} | dict.fromkeys(("id", "author"), KEY)
 POST |= dict.fromkeys(("body", "title", "selftext"), TEXT)
 DELETED = "[deleted]"
-NO_TEXT = (DELETED, "[removed]", "")
+# What Reddit leaves in place of a text or a name, such as `[removed]` or `[ Removed by moderator ]`.
+GONE = r"(?is)^\[\s*(deleted|removed)( by (reddit|moderator|user)\b.*)?\s*\]\s*$"
 
+# A parent is spelt t1_ID for a comment and t3_ID for a submission. Some dumps have ID alone or, as it is in
+# base 36, the number that it stands for. A short run of digits could be either, and the other rows tell.
 PARENTS = f"""
+SET VARIABLE has_bare_ids = (
+    SELECT count(*) > 0 FROM events WHERE NOT contains(dst, '_') AND regexp_matches(dst, '[a-z]')
+);
+CREATE TABLE answers AS SELECT event, link_id, CASE
+    WHEN contains(dst, '_') THEN dst
+    WHEN regexp_matches(dst, '[a-z]') OR (getvariable('has_bare_ids') AND length(dst) < 8) THEN dst
+    ELSE lower(try(to_base(split_part(dst, '.', 1)::BIGINT, 36)))  -- pandas adds .0
+END AS parent FROM events;
+CREATE OR REPLACE TABLE answers AS SELECT event, CASE
+    WHEN contains(parent, '_') THEN parent
+    WHEN 't3_' || parent = link_id THEN link_id
+    ELSE 't1_' || parent
+END AS id FROM answers;
 CREATE TABLE posts AS
-SELECT id AS dst, coalesce(min(nullif(author, '{DELETED}')), '{DELETED}') AS author FROM authors GROUP BY id;
-CREATE TABLE parents AS SELECT event, author FROM events LEFT JOIN posts USING (dst);
-DROP TABLE posts
+SELECT id, coalesce(min(nullif(author, '{DELETED}')), '{DELETED}') AS author FROM authors GROUP BY id;
+CREATE TABLE parents AS SELECT event, author FROM answers LEFT JOIN posts USING (id);
+DROP TABLE posts; DROP TABLE answers
 """
 # Joined by position, so that the texts stream past and are never sorted.
 TO_PARENT_AUTHORS = f"""
@@ -53,10 +68,6 @@ class Reddit(Source):
 
     replies: bool = setting(False, "Link each comment's author to the author whom it answers instead.")
 
-    @property
-    def _target(self) -> str:
-        return "parent_id" if self.replies else "subreddit"
-
     def plan(self, files: Sequence[Path]) -> Plan:
         others = [path for path in files if not _has_posts(path)]
         if len(others) == len(files) and not self.replies and all(map(is_jodie, files)):
@@ -75,20 +86,27 @@ class Reddit(Source):
         if not _has_posts(path):
             yield from Jodie().read(path, reading)
             return
+        targets = ("parent_id", "link_id") if self.replies else ("subreddit",)
         with reading.open_members(path) as members:
             for _, stream in members:
                 if _are_posts(records := Records(path, stream)):
-                    for posts in records.read(reading, **POST, **{self._target: KEY}):
+                    for posts in records.read(reading, **POST, **dict.fromkeys(targets, KEY)):
                         yield self._events(posts, reading)
 
     def _events(self, posts: pa.Table, reading: Reading) -> pa.Table:
         posts = reading.keep_readable(posts, posts["created_utc"].is_valid(), "no time in `created_utc`")
-        is_comment = posts["title"].is_null()
+        is_comment = pc.equal(posts["title"], "").fill_null(True)
+        author = _unless_gone(_without_prefix(posts["author"], "u"))
+        if self.replies:
+            link = _full_names("t3_", posts["link_id"])
+            targets = {"dst": pc.coalesce(_unless_gone(posts["parent_id"]), link), "link_id": link}
+        else:
+            targets = {"dst": _unless_gone(_without_prefix(posts["subreddit"], "r"))}
         events = pa.table(
             {
-                "post_id": pc.binary_join_element_wise(pc.if_else(is_comment, "t1_", "t3_"), posts["id"], ""),
-                "src": posts["author"].fill_null(DELETED),
-                "dst": posts[self._target],
+                "post_id": _full_names(pc.if_else(is_comment, "t1_", "t3_"), posts["id"]),
+                "src": author.fill_null(DELETED),
+                **targets,
                 "t": posts["created_utc"],
                 "text": unescape_all(_text(posts)),
                 "line": posts["line"],
@@ -116,8 +134,24 @@ def _text(posts: pa.Table) -> pa.Array:
 
 
 def _unless_gone(texts: pa.Array) -> pa.Array:
-    gone = reduce(pc.or_, (pc.equal(texts, marker) for marker in NO_TEXT))
-    return pc.if_else(gone, None, texts) if pc.any(gone).as_py() else texts
+    gone = pc.equal(texts, "")
+    if pc.any(bracketed := pc.starts_with(texts, "[")).as_py():  # few are, so the search is short
+        gone = pc.or_kleene(gone, pc.match_substring_regex(pc.if_else(bracketed, texts, None), GONE))
+    return pc.if_else(gone.fill_null(False), None, texts) if pc.any(gone).as_py() else texts
+
+
+def _without_prefix(names: pa.Array, letter: str) -> pa.Array:
+    """Scrapers write names as the site shows them: u/ann and r/tea."""
+    if not pc.any(pc.or_(pc.starts_with(names, f"{letter}/"), pc.starts_with(names, "/"))).as_py():
+        return names
+    return pc.replace_substring_regex(names, f"^/?{letter}/", "")
+
+
+def _full_names(kinds: pa.Array | str, ids: pa.Array) -> pa.Array:
+    """Ids with their kind in front, as in t1_abc, where they have none yet."""
+    ids = _unless_gone(ids)
+    is_full = pc.or_(pc.starts_with(ids, "t1_"), pc.starts_with(ids, "t3_"))
+    return pc.if_else(is_full, ids, pc.binary_join_element_wise(kinds, ids, ""))
 
 
 def _has_posts(path: Path) -> bool:

@@ -11,12 +11,13 @@ from types import MappingProxyType
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.readers.escapes import unescape_all
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import to_seconds, to_unix_seconds
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.twitter_files import FORMATS, TweetFile
-from pipeline.sources.twitter_tweets import Tweet
-from pipeline.support.sql import Database
+from pipeline.sources.twitter_tweets import Tweet, TweetParser
+from pipeline.support.sql import Database, table_of
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import setting
 
@@ -29,7 +30,22 @@ TWEETS = pa.schema(
     (name, pa.list_(pa.string()) if name == "mentions" else pa.string()) for name in Tweet._fields
 )
 HANDLES = pa.schema({"handle": pa.string(), "id": pa.string()})
+OTHERS = pa.schema(dict.fromkeys(("tweet_id", "src", "text"), pa.string()))
 
+# What a record does not tell of the tweet that it refers to, any other record may.
+LOOKUPS = """
+CREATE TABLE missing AS FROM (
+    SELECT event, unnest([retweet_id, reply_id, quote_id]) AS tweet_id, unnest([1, 2, 3]) AS rank
+    FROM events WHERE coalesce(retweet_id, reply_id, quote_id) IS NOT NULL
+) WHERE tweet_id IS NOT NULL;
+CREATE TABLE known AS FROM (SELECT tweet_id, src, text FROM events UNION ALL FROM others)
+SEMI JOIN missing USING (tweet_id);
+CREATE OR REPLACE TABLE known AS
+SELECT tweet_id, min(src) AS author, max((length(text), text))[2] AS original FROM known GROUP BY tweet_id;
+CREATE TABLE found AS SELECT event, rank, author, if(rank = 1, nullif(original, ''), NULL) AS original
+FROM missing JOIN known USING (tweet_id) WHERE NOT starts_with(author, '@');
+CREATE VIEW originals AS SELECT event, original FROM found WHERE rank = 1
+"""
 # A target's rank is its place in [retweet, reply, quote, first mention, second mention, ...].
 CHOICES = """
 -- a handle that has changed hands identifies nobody
@@ -38,7 +54,8 @@ CREATE TABLE accounts AS SELECT handle, min(id) AS id FROM handles GROUP BY hand
 CREATE TABLE targets AS FROM (
     SELECT event, unnest(names) AS name, generate_subscripts(names, 1) AS rank
     FROM (SELECT event, [retweet, reply, quote] || mentions AS names FROM events)
-) WHERE name IS NOT NULL;
+) ANTI JOIN found USING (event, rank) WHERE name IS NOT NULL;
+INSERT INTO targets SELECT event, author, rank FROM found;
 CREATE OR REPLACE TABLE targets AS SELECT event, rank, coalesce(id, name) AS dst
 FROM targets LEFT JOIN accounts ON name = handle;
 CREATE OR REPLACE TABLE targets AS SELECT *, getvariable('kinds')[least(rank, 4)] AS kind
@@ -46,12 +63,12 @@ FROM targets WHERE NOT starts_with(dst, '@');
 
 CREATE TABLE counts AS
 SELECT event, least(min(rank), 4) AS best, count(*) AS known FROM targets GROUP BY event;
-CREATE TABLE repeated AS SELECT tweet_id FROM events GROUP BY tweet_id HAVING count(*) > 1;
-CREATE TABLE copies AS FROM events SEMI JOIN repeated USING (tweet_id);
+CREATE TABLE repeated AS SELECT first_id FROM events GROUP BY first_id HAVING count(*) > 1;
+CREATE TABLE copies AS FROM events SEMI JOIN repeated USING (first_id);
 CREATE OR REPLACE TABLE copies AS FROM copies LEFT JOIN counts USING (event);
 CREATE OR REPLACE TABLE copies AS SELECT event, true AS duplicate FROM copies QUALIFY row_number() OVER (
-    PARTITION BY tweet_id
-    ORDER BY best NULLS LAST, length(text) DESC, known DESC,
+    PARTITION BY first_id
+    ORDER BY best NULLS LAST, length(tweet_id), tweet_id, length(text) DESC, known DESC,
         text, src, t, retweet, reply, quote, mentions  -- so that the order of the input never decides
 ) > 1;
 
@@ -65,11 +82,14 @@ SELECT event, dst, min(rank) AS rank, arg_min(kind, rank) AS kind FROM targets G
 
 CREATE TABLE fates AS SELECT event, best, duplicate FROM counts FULL JOIN copies USING (event);
 CREATE OR REPLACE TABLE fates AS FROM fates LEFT JOIN targets USING (event);
-CREATE TABLE edges AS SELECT src, fates.dst, t, text, kind, tweet_id, rank, CASE
+CREATE OR REPLACE TABLE fates AS FROM fates LEFT JOIN originals USING (event);
+CREATE TABLE edges AS
+SELECT src, fates.dst, t, coalesce(original, text) AS text, kind, tweet_id, rank, CASE
     WHEN duplicate THEN 'duplicate'
     WHEN fates.dst IS NOT NULL THEN NULL
     WHEN best IS NOT NULL THEN 'other kind'
-    WHEN coalesce(retweet, reply, quote, mentions[1]) IS NOT NULL THEN 'target without an id'
+    WHEN coalesce(retweet, reply, quote, mentions[1], retweet_id, reply_id, quote_id) IS NOT NULL
+        THEN 'target without an id'
     ELSE 'no target'
 END AS dropped
 FROM events LEFT JOIN fates USING (event)
@@ -118,19 +138,21 @@ class Twitter(Source):
 
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
         file = TweetFile(path, reading)
-        found = iter(file)
+        found, (start, end) = iter(file), reading.window
         while batch := list(islice(found, BATCH_TWEETS)):
             lines, tweets = zip(*batch, strict=True)
-            reading.set_aside("handles", _table(list(file.parser.handles), HANDLES))
-            file.parser.handles.clear()
-            rows = _table(tweets, TWEETS)
+            rows = table_of(tweets, TWEETS)
             times = _seconds(rows["created_at"].combine_chunks())
+            inside = pc.and_(pc.greater_equal(times, start), pc.less(times, end)).fill_null(False)
+            reading.set_aside("others", rows.select(OTHERS.names).filter(pc.invert(inside)))
+            _set_notes_aside(file.parser, reading)
             columns = {
                 "dst": pa.nulls(len(rows), pa.string()),
                 "t": times,
                 "line": pa.array(lines, pa.int64()),
             }
             yield pa.table({name: rows[name] for name in TWEETS.names if name != "created_at"} | columns)
+        _set_notes_aside(file.parser, reading)  # of pages that have only `includes`
 
     def combine(self, db: Database) -> str:
         wanted = [kind for kind in KINDS if kind in self.kind]
@@ -140,12 +162,17 @@ class Twitter(Source):
             ("all_mentions", self.all_mentions),
         ):
             db.execute(f"SET VARIABLE {name} = ?", [value])
+        db.execute(LOOKUPS)
         db.execute(CHOICES)
         return EDGES
 
 
-def _table(rows: Sequence[tuple], schema: pa.Schema) -> pa.Table:
-    return pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
+def _set_notes_aside(parser: TweetParser, reading: Reading) -> None:
+    reading.set_aside("handles", table_of(list(parser.handles), HANDLES))
+    enclosed = table_of(list(parser.enclosed), OTHERS)
+    reading.set_aside("others", enclosed.set_column(2, "text", unescape_all(enclosed["text"])))
+    parser.handles.clear()
+    parser.enclosed.clear()
 
 
 def _seconds(times: pa.Array) -> pa.Array:

@@ -37,7 +37,7 @@ CSV_COLUMNS = {
     *CSV_REFERENCES.values(),
     *(f"referenced_tweets.{kind}.id" for kind in CSV_REFERENCES),
     *(column.replace("user_id", "username") for column in CSV_REFERENCES.values()),
-    *("referenced_tweets", "entities.mentions", "author.username"),
+    *("referenced_tweets", "entities.mentions", "author.username", "edit_history_tweet_ids"),
 }
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pipeline.readers.escapes import unescape
@@ -10,6 +10,7 @@ from pipeline.readers.escapes import unescape
 Record = dict[str, Any]
 
 RETWEET_PREFIX = re.compile(r"RT (@\w+): ?")
+TWEET_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(\w+)/status/(\d+)(?:\?.*)?")
 CSV_REFERENCES = {
     "retweeted": "retweeted_user_id",
     "replied_to": "in_reply_to_user_id",
@@ -17,15 +18,29 @@ CSV_REFERENCES = {
 }
 
 
+class Reference(NamedTuple):
+    """Another tweet, as far as a record tells. The id is given only if there is more to look up."""
+
+    id: str | None = None
+    author: str | None = None
+
+
+NO_REFERENCE = Reference()
+
+
 class Tweet(NamedTuple):
     """A target is an account id or, where the record gives nothing better, a lower-case @handle."""
 
     tweet_id: str
+    first_id: str  # that of its first version, since each edit gets a new id
     src: str
     created_at: str
     text: str
+    retweet_id: str | None
     retweet: str | None
+    reply_id: str | None
     reply: str | None
+    quote_id: str | None
     quote: str | None
     mentions: list[str]
 
@@ -35,29 +50,33 @@ class BadTweet(ValueError):
 
 
 class TweetParser:
-    """Turns records into tweets, and notes which account each handle that it meets belongs to."""
+    """Turns records into tweets, and notes what other records may need: accounts, and enclosed tweets."""
 
     def __init__(self) -> None:
-        self.handles: set[tuple[str, str]] = set()
+        self.handles: set[tuple[str, str]] = set()  # each with its account's id
+        self.enclosed: set[tuple[str, str | None, str]] = set()  # id, author and text
 
     def from_v1(self, tweet: Record, archive_owner: Record | None = None) -> Tweet:
-        body = tweet.get("extended_tweet") or tweet
-        mentions = [self.account(user) for user in (body.get("entities") or {}).get("user_mentions") or ()]
-        head = tweet, self.account(archive_owner or tweet["user"])
+        entities = (tweet.get("extended_tweet") or tweet).get("entities") or {}
+        mentions = [self.account(user) for user in entities.get("user_mentions") or ()]
+        head, text = (tweet, self.account(archive_owner or tweet["user"])), _v1_text(tweet)
         if original := tweet.get("retweeted_status"):
-            return _retweet(
-                *head, _v1_text(tweet), mentions, self.account(original.get("user")), _v1_text(original)
-            )
-        if archive_owner and RETWEET_PREFIX.match(_v1_text(tweet)):
-            return _retweet(*head, _v1_text(tweet), mentions, None, None)
-        reply = self.account(
-            {
-                "id": tweet.get("in_reply_to_user_id_str") or tweet.get("in_reply_to_user_id"),
-                "username": tweet.get("in_reply_to_screen_name"),
-            }
-        )
-        quote = self.account((tweet.get("quoted_status") or {}).get("user"))
-        return _tweet(*head, _v1_text(tweet), None, reply, quote, mentions)
+            return _retweet(*head, text, mentions, self._enclosed_v1(original), _v1_text(original))
+        if archive_owner and RETWEET_PREFIX.match(text):
+            return _retweet(*head, text, mentions, NO_REFERENCE, None)
+        reply = quote = NO_REFERENCE
+        user = _v1_id(tweet, "in_reply_to_user_id")
+        if answered := self.account({"id": user, "username": tweet.get("in_reply_to_screen_name")}):
+            reply = Reference(None, answered)
+        elif parent := _v1_id(tweet, "in_reply_to_status_id"):
+            reply = Reference(parent)
+        if quoted := tweet.get("quoted_status"):
+            quote = self._enclosed_v1(quoted)
+        elif quoted := _v1_id(tweet, "quoted_status_id"):
+            quote = Reference(quoted)
+        elif archive_owner:
+            quote = _last_linked_tweet(entities.get("urls") or ())
+        return _tweet(*head, text, NO_REFERENCE, reply, quote, mentions)
 
     def from_v2(self, tweet: Record, includes: "Includes") -> Tweet:
         """A flattened tweet carries within it what a page keeps in `includes`."""
@@ -71,11 +90,13 @@ class TweetParser:
             other["type"]: includes.tweets.get(other.get("id"), other)
             for other in tweet.get("referenced_tweets") or tweet.get("referenced_posts") or ()
         }
-        head = tweet, self._author(tweet)
+        head = tweet, self._author(tweet), _v2_text(tweet)
         if original := others.get("retweeted") or others.get("reposted"):
-            return _retweet(*head, _v2_text(tweet), mentions, self._author(original), _v2_text(original))
-        reply = _id(tweet.get("in_reply_to_user_id")) or self._author(others.get("replied_to"))
-        return _tweet(*head, _v2_text(tweet), None, reply, self._author(others.get("quoted")), mentions)
+            return _retweet(*head, mentions, self._enclosed_v2(original), _v2_text(original))
+        reply, quote = self._enclosed_v2(others.get("replied_to")), self._enclosed_v2(others.get("quoted"))
+        if answered := _id(tweet.get("in_reply_to_user_id")):
+            reply = Reference(None, answered)
+        return _tweet(*head, NO_REFERENCE, reply, quote, mentions)
 
     def from_csv(self, row: Mapping[str, str | None]) -> Tweet:
         """twarc-csv flattens a v2 tweet further, and has already given a retweet its original's text."""
@@ -85,7 +106,7 @@ class TweetParser:
         else:
             cells["text"] = cells.get("text", "").replace("\\n", "\n")
         others = [
-            {"type": kind, "author_id": cells.get(column)}
+            {"type": kind, "id": cells.get(f"referenced_tweets.{kind}.id"), "author_id": cells.get(column)}
             for kind, column in CSV_REFERENCES.items()
             if column in cells or f"referenced_tweets.{kind}.id" in cells
         ]
@@ -95,6 +116,7 @@ class TweetParser:
         nested = {
             "author": {"id": cells.get("author_id"), "username": cells.get("author.username")},
             "referenced_tweets": json.loads(cells.get("referenced_tweets", "[]")) + others,
+            "edit_history_tweet_ids": re.findall(r"\d+", cells.get("edit_history_tweet_ids", "")),
             "entities": {"mentions": [{"username": m[1:]} if isinstance(m, str) else m for m in mentions]},
         }
         return self.from_v2(cells | nested, NOTHING_INCLUDED)
@@ -105,6 +127,8 @@ class TweetParser:
         for user in users.values():
             self.account(user)
         tweets = included.get("tweets") or included.get("posts") or ()
+        for tweet in tweets:
+            self._enclosed_v2(tweet)
         return Includes({tweet["id"]: tweet for tweet in tweets}, users)
 
     def account(self, user: Record | None) -> str | None:
@@ -121,9 +145,21 @@ class TweetParser:
             self.handles.add((handle, key))
         return key or handle
 
-    def _author(self, tweet: Record | None) -> str | None:
-        if not tweet:
-            return None
+    def _enclosed_v1(self, tweet: Record) -> Reference:
+        return self._note(_v1_id(tweet, "id"), self.account(tweet.get("user")), _v1_text(tweet))
+
+    def _enclosed_v2(self, tweet: Record | None) -> Reference:
+        return (
+            self._note(_id(tweet.get("id")), self._author(tweet), _v2_text(tweet)) if tweet else NO_REFERENCE
+        )
+
+    def _note(self, tweet_id: str | None, author: str | None, text: str) -> Reference:
+        if not (tweet_id and author):
+            return Reference(tweet_id, author)
+        self.enclosed.add((tweet_id, author, text))
+        return Reference(None if text else tweet_id, author)
+
+    def _author(self, tweet: Record) -> str | None:
         inlined = self.account(tweet.get("author"))
         return _id(tweet.get("author_id")) or inlined
 
@@ -143,31 +179,54 @@ def _retweet(
     author: str | None,
     text: str,
     mentions: list[str | None],
-    target: str | None,
-    original: str | None,
+    original: Reference,
+    original_text: str | None,
 ) -> Tweet:
     """Its mentions and quotes are the original's, so they are no edges of the retweeter."""
-    if not original and (prefix := RETWEET_PREFIX.match(text)):
-        original = text[prefix.end() :]
-    if not target and (prefix := RETWEET_PREFIX.match(text)):
-        target = mentions[0] if mentions else prefix[1].lower()
-    return _tweet(tweet, author, original or text, target, None, None, [])
+    if not (original_text and original.author) and (prefix := RETWEET_PREFIX.match(text)):
+        text = text[prefix.end() :]
+        original = Reference(original.id, original.author or (mentions[0] if mentions else prefix[1].lower()))
+    return _tweet(tweet, author, original_text or text, original, NO_REFERENCE, NO_REFERENCE, [])
 
 
 def _tweet(
     tweet: Record,
     author: str | None,
     text: str,
-    retweet: str | None,
-    reply: str | None,
-    quote: str | None,
+    retweet: Reference,
+    reply: Reference,
+    quote: Reference,
     mentions: list[str | None],
 ) -> Tweet:
-    tweet_id, created_at = _id(tweet.get("id_str") or tweet.get("id")), tweet.get("created_at")
+    tweet_id, created_at = _v1_id(tweet, "id"), tweet.get("created_at")
     if not (tweet_id and created_at and author and author[0] != "@"):
         raise BadTweet("a tweet needs its id, author_id and created_at")
-    text = unescape(text)
-    return Tweet(tweet_id, author, str(created_at), text, retweet, reply, quote, [*filter(None, mentions)])
+    head = tweet_id, _first_version(tweet, tweet_id), author, str(created_at), unescape(text)
+    return Tweet(*head, *retweet, *reply, *quote, [*filter(None, mentions)])
+
+
+def _first_version(tweet: Record, tweet_id: str) -> str:
+    """Only a list with the tweet's own id counts, or the retweets of one tweet could pass for versions."""
+    versions = tweet.get("edit_history_tweet_ids") or tweet.get("edit_history_post_ids")
+    if history := tweet.get("edit_history"):  # v1.1
+        versions = history.get("edit_tweet_ids")
+    elif edit := tweet.get("edit_info", {}).get("edit"):  # an archive
+        versions = [edit.get("initialTweetId"), tweet_id]
+    if versions and len(versions) > 1 and tweet_id in map(str, versions):
+        return _id(versions[0]) or tweet_id
+    return tweet_id
+
+
+def _last_linked_tweet(urls: Sequence[Record]) -> Reference:
+    """An archive has a quote only as a link."""
+    for url in reversed(urls):
+        if link := TWEET_LINK.fullmatch(url.get("expanded_url") or ""):
+            return Reference(link[2], None if link[1] == "i" else "@" + link[1].lower())
+    return NO_REFERENCE
+
+
+def _v1_id(record: Record, field: str) -> str | None:
+    return _id(record.get(field + "_str") or record.get(field))
 
 
 def _v1_text(tweet: Record) -> str:
@@ -179,10 +238,10 @@ def _v2_text(tweet: Record) -> str:
 
 
 def _id(value: object) -> str | None:
-    if isinstance(value, str) and value.isdecimal():
+    if value is None or (isinstance(value, str) and value.isdecimal()):
         return value
     text = str(value).strip().removesuffix(".0")  # pandas makes floats of a column with gaps
-    if value is None or text in ("", "-1"):  # an archive's mark for a deleted account
+    if text in ("", "-1"):  # an archive's mark for a deleted account
         return None
     if not text.isdecimal():
         raise BadTweet(f"{text[:30]!r} is not an id (spreadsheets round long ones; use the original file)")

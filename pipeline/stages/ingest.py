@@ -131,7 +131,7 @@ class Ingest:
             if self.plan.combine:
                 reading = self._read_and_combine(workspace, write)
             else:
-                reading = self._read(workspace, lambda _, events: write(events))
+                reading = self._read(workspace, lambda name, rows: name == EVENT_ROWS and write(rows))
         reading.check(writer.rows)
         if not writer.rows:
             raise self._nothing_left(reading)

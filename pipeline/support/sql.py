@@ -4,7 +4,7 @@ Each large join, sort or grouping spills to disk, but several in one statement c
 So a query over a whole dump is written as steps, each into a table.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,17 @@ def stream(db: Database, query: str, rows: int = 2**16) -> Iterator[pa.Table]:
     """The result of a query, `rows` at a time."""
     for batch in db.sql(query).to_arrow_reader(rows):
         yield pa.table(batch)
+
+
+def table_of(rows: Sequence[tuple], schema: pa.Schema) -> pa.Table:
+    return pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
+
+
+def store(db: Database, name: str, tables: Iterable[pa.Table]) -> None:
+    """Make one table of several, without holding them all in memory."""
+    for number, table in enumerate(tables):
+        rows = db.from_arrow(table)
+        (rows.insert_into if number else rows.create)(name)
 
 
 def one_row(db: Database, query: str) -> tuple[Any, ...]:

@@ -108,6 +108,25 @@ def test_csv_is_not_mistaken(ingest, tmp_path, ending, body):
     assert ingest("reddit", "RC").events == [("ann", "tea", T, body)] * 2
 
 
+def test_names_and_ids_as_scrapers_write_them(ingest, dumps):
+    posts = pd.DataFrame(COMMENTS + SUBMISSIONS)
+    posts["id"] = posts["title"].isna().map({True: "t1_", False: "t3_"}) + posts["id"]
+    posts["author"], posts["subreddit"] = "u/" + posts["author"], "/r/" + posts["subreddit"]
+    posts.to_csv("scraped.csv", index=False)
+    for options in ([], ["--replies"]):
+        scraped, plain = (ingest("reddit", path, *options) for path in ("scraped.csv", dumps))
+        assert (scraped.events, scraped.dropped) == (plain.events, plain.dropped)
+
+
+def test_a_notice_of_removal_is_no_text(ingest, tmp_path):
+    notices = ["[ Removed by Reddit ]", "[ Removed by moderator ]", "[deleted by user]", "[Removed]\n"]
+    notices.append("[ Removed by Reddit on account of violating the [content policy](/help). ]")
+    texts = ["[removed] again?", "[Removed by hand]", "[link](x)", "so [deleted]"]
+    posts = [comment(str(i), "ann", "t3_a", T, body=body) for i, body in enumerate(notices + texts)]
+    (tmp_path / "RC").write_bytes(lines([*posts, SUBMISSIONS[1] | {"title": notices[1]}]))
+    assert [row[3] for row in ingest("reddit", "RC").events] == [None] * 5 + texts + [None]
+
+
 def test_replies(ingest, dumps):
     built = ingest("reddit", dumps, "--replies")
     assert built.events == [("ann", "cy", T + 10, "a"), ("bob", "ann", T + 20, None)]

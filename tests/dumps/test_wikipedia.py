@@ -109,6 +109,16 @@ def test_a_parent_outside_the_window_or_by_a_dropped_editor_still_counts(wiki):
     assert wiki(xml, "--no-anonymous").dropped == {"hidden editor": 1, "anonymous editor": 1}
 
 
+def test_temporary_accounts_are_anonymous_and_lost_names_are_nobody(wiki):
+    names = ["~2026-12345-67", "192.0.2.xxx", "~Ann~", "2026", "Unknown user"]
+    history = [revision(i, "a", who=f"<username>{name}</username>") for i, name in enumerate(names, 1)]
+    xml = export(page(*history, revision(9, "a", who="<ip>0.0.0.0</ip>")))
+    assert [row[0] for row in wiki(xml).events] == names[:4]
+    built = wiki(xml, "--no-anonymous")
+    assert [row[0] for row in built.events] == names[2:4]
+    assert built.dropped == {"anonymous editor": 2, "hidden editor": 2}
+
+
 def test_other_slots_uploads_and_repeats_are_no_edits(wiki):
     slot = "<content><role>mediainfo</role><text>{}</text></content>"
     first = revision(1, "a", after=slot)

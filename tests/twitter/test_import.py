@@ -197,3 +197,74 @@ def test_the_small_real_files(ingest, real_data, caplog):
     assert len(ingest(folder / "v2_stream_cut_off.jsonl.gz")) == 4 and "line 8: not a whole" in caplog.text
     with pytest.raises(TgnError, match="There are no tweets"):
         ingest(folder / "v2_counts_not_tweets.jsonl.gz")
+
+
+def referring(post, kind, tweet_id):
+    """In v2, with nothing but the other tweet's id."""
+    return flattened(post) | {"referenced_tweets": [{"type": kind, "id": str(tweet_id)}]}
+
+
+ORIGINAL = Post(20, 11, 1_700_000_000, "rain & " * 50)
+PLACES = {
+    "a tweet of its own": lines([v1(ORIGINAL)]),
+    "a row": twarc_csv([ORIGINAL]),
+    "a page without tweets": lines([{"includes": {"tweets": [flattened(ORIGINAL)]}}]),
+    "inside a retweet": lines([flattened(replace(ORIGINAL, id=2, author=13, retweet=11))]),
+    "inside a v1 quote": lines([v1(replace(ORIGINAL, id=3, author=13)) | {"quoted_status": v1(ORIGINAL)}]),
+}
+
+
+@pytest.mark.parametrize("window", [{}, {"since": ORIGINAL.t + 1}])
+@pytest.mark.parametrize("place", PLACES)
+def test_a_tweet_that_is_referred_to_is_found_anywhere(ingest, place, window):
+    posts = [Post(30 + n, 10, ORIGINAL.t + 1 + n, "so true") for n in range(6)]
+    records = [
+        referring(replace(posts[0], text="RT @former_name: rain…"), "retweeted", 20),
+        referring(posts[1], "replied_to", 20),
+        referring(replace(posts[2], mentions=(12,)), "quoted", 20),
+        v1(posts[3]) | {"quoted_status_id": 20},
+        referring(replace(posts[4], mentions=(12,)), "quoted", 99),
+        referring(posts[5], "quoted", 99),
+    ]
+    edges = ingest(lines(records), PLACES[place], **window)
+    assert [(dst, text, kind) for src, dst, _, text, kind in edges if src == "10"] == [
+        ("11", ORIGINAL.text, "retweet"),
+        ("11", "so true", "reply"),
+        ("11", "so true", "quote"),
+        ("11", "so true", "quote"),
+        ("12", "so true", "mention"),
+    ]
+    assert ingest.dropped["target without an id"] == 1
+
+
+def test_an_archive_quotes_by_a_link(ingest, tmp_path):
+    posts = [Post(30 + n, 7, ORIGINAL.t + 1, "see") for n in range(3)]
+    links = iter(
+        ["https://x.com/i/status/20?s=1", "https://twitter.com/user11/status/99", "https://x.com/about"]
+    )
+    (folder := tmp_path / "data").mkdir()
+    (folder / "account.js").write_text(archive(posts)["data/account.js"])
+    entries = [
+        {"tweet": v1(post) | {"entities": {"urls": [{"expanded_url": next(links)}]}}} for post in posts
+    ]
+    (folder / "tweets.js").write_text("window.YTD.tweets.part0 = " + json.dumps(entries))
+    assert ingest(folder, lines([v1(ORIGINAL)])) == [("7", "11", ORIGINAL.t + 1, "see", "quote")] * 2
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda post, ids: lines([flattened(post) | {"edit_history_tweet_ids": ids}]),
+        lambda post, ids: lines([v1(post) | {"edit_history": {"edit_tweet_ids": ids}}]),
+        lambda post, ids: (
+            twarc_csv([post])
+            .replace("id,", "edit_history_tweet_ids,id,", 1)
+            .replace("\r\n", f'\r\n"{ids}",', 1)
+        ),
+    ],
+)
+def test_an_edited_tweet_is_one_edge_as_it_was_first_written(ingest, spell):
+    versions = [Post(9 + n, 10, 1_700_000_000 + n, "typo" + ", mended" * n, reply=11) for n in range(3)]
+    files = [spell(post, [str(each.id) for each in versions[: n + 1]]) for n, post in enumerate(versions)]
+    assert ingest(*files[::-1]) == versions[0].edges() and ingest.dropped == {"duplicate": 2}
+    assert ingest(*files[1:]) == versions[1].edges()
