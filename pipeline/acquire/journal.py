@@ -47,6 +47,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.reads = Reads()
+        self.served: set[str] = set()  # the endpoints that have given data
         self._offsets: dict[Request, int] = {}
         with path.open("a+b") as file:
             file.seek(offset := 0)
@@ -80,3 +81,5 @@ class Journal:
     def _note(self, request: Request, page: Page, offset: int) -> None:
         self._offsets[request] = offset
         self.reads += Reads.of(request, page)
+        if page.get("data"):
+            self.served.add(request.endpoint)

@@ -3,7 +3,7 @@
 import math
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from pipeline.acquire.journal import Journal, Reads
-from pipeline.acquire.x_api import Page, Request, XApi, first_problem
+from pipeline.acquire.x_api import CHECK_ACCESS, RESUME, Page, Refused, Request, XApi, first_problem
 from pipeline.stages.ingest import Window
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log, progress
@@ -25,6 +25,8 @@ Item = dict[str, Any]  # a tweet or a user
 
 TIMELINE_REACH = 3_200  # the API serves only an account's newest tweets
 LARGEST_PAGE = 100
+REFUSALS_IN_A_ROW = 20  # so many that give no cause are about the app, not about the accounts
+NAMED_SEEDS = 5
 SMALLEST_PAGE = {"account": 1, "retweeters": 1, "timeline": 5}
 EARLIEST_TIME = "2010-11-06T00:00:01Z"  # the API refuses a window before this
 
@@ -104,6 +106,8 @@ class Snowball:
     def __init__(self, plan: SnowballPlan, api: XApi, journal: Journal) -> None:
         self.plan, self.api, self.journal = plan, api, journal
         self.counts = Counter(seeds=0, timelines=0, empty_timelines=0, protected=0, unavailable=0)
+        self.short_seeds: list[str] = []  # those that gave fewer retweeters than the plan asks for
+        self._refusals: dict[str, dict[Request, Page]] = defaultdict(dict)  # by endpoint; not yet journalled
 
     def run(self) -> None:
         seeds = self.plan.seed_ids or self._seeds_of_account()
@@ -111,11 +115,17 @@ class Snowball:
         with progress("Collecting", total=self.plan.ceiling().tweets, unit=" tweets") as bar:
             for tweet_id in seeds:
                 self.counts["seeds"] += 1
+                found = 0
                 for user in self._retweeters(tweet_id):
+                    found += 1
                     if user["id"] not in visited:
                         visited.add(user["id"])
                         self._read_timeline(user)
                         bar.update(self.journal.reads.tweets - bar.n)
+                if found < self.plan.retweeters:
+                    self.short_seeds.append(tweet_id)
+        for endpoint in self.journal.served & self._refusals.keys():
+            self._journal_refusals(endpoint)
 
     def _seeds_of_account(self) -> list[str]:
         handle, wanted = str(self.plan.account).removeprefix("@"), self.plan.seed_tweets
@@ -177,11 +187,31 @@ class Snowball:
             request = replace(request, cursor=cursor)
 
     def _page(self, request: Request, size: int) -> Page:
-        page = self.journal.get(request)
-        if page is None:
+        if (page := self.journal.get(request)) is not None:
+            return page
+        try:
             page = self.api.fetch(request, self._within_caps(request.endpoint, size))
-            self.journal.add(request, page)
+        except Refused as refusal:
+            page = refusal.page
+            if not refusal.is_about_subject:
+                return self._hold_back(request, refusal)
+        self.journal.add(request, page)
+        self._journal_refusals(request.endpoint)
         return page
+
+    def _hold_back(self, request: Request, refusal: Refused) -> Page:
+        """Were the app itself barred, journalling its refusals would lose those accounts for good."""
+        held = self._refusals[request.endpoint]
+        held[request] = refusal.page
+        if len(held) == REFUSALS_IN_A_ROW:
+            raise TgnError(
+                f"The X API refused {len(held)} requests in a row ({refusal}). {CHECK_ACCESS} {RESUME}"
+            )
+        return refusal.page
+
+    def _journal_refusals(self, endpoint: str) -> None:
+        for request, page in self._refusals.pop(endpoint, {}).items():
+            self.journal.add(request, page)
 
     def _within_caps(self, endpoint: str, size: int) -> int:
         """The largest page, up to `size`, that cannot pass a cap whatever it holds."""
@@ -200,7 +230,8 @@ def collect_twitter(output: StrPath = "raw/twitter", *, yes: bool = False, **opt
     """Collect tweets through the X API into `output`, or resume there. `SnowballPlan` lists the options.
 
     Reads cost money, so this shows the most that the plan can read and asks first, unless `yes`.
-    Returns the counts for the whole folder, with `stopped_by` naming the cap if one was reached.
+    Returns the counts for the whole folder, with `stopped_by` naming the cap if one was reached, and
+    `short_seeds` listing the seeds that gave fewer retweeters than were asked for.
     """
     plan, api = SnowballPlan.of(options), XApi()
     with claim_folder(Path(output), "collection") as folder:
@@ -218,8 +249,14 @@ def collect_twitter(output: StrPath = "raw/twitter", *, yes: bool = False, **opt
             f"{empty:,} timelines gave no tweets: the accounts were silent or are gone, or the dates lie "
             f"beyond their newest {TIMELINE_REACH:,} tweets, which are all that the API serves."
         )
+    if short := snowball.short_seeds:
+        log.warning(
+            f"{len(short):,} of {snowball.counts['seeds']:,} seeds gave fewer than {plan.retweeters:,} "
+            f"{'verified ' * plan.verified}retweeters, such as {', '.join(short[:NAMED_SEEDS])}. "
+            "X may serve only a tweet's latest 100 retweeters; more seeds make up for that."
+        )
     totals = {**asdict(journal.reads), "cost": journal.reads.cost, **snowball.counts}
-    return {"output": str(folder), **totals, "stopped_by": stopped_by}
+    return {"output": str(folder), **totals, "short_seeds": short, "stopped_by": stopped_by}
 
 
 def _estimate(plan: SnowballPlan, spent: Reads) -> str:

@@ -16,15 +16,26 @@ Page = dict[str, Any]
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"
 URL_VARIABLE = "X_API_URL"
+DEFAULT_URL = "https://api.x.com"
 TWEEPY_URL = "https://api.twitter.com"  # hard-coded there
 
 TIMEOUT = 60  # seconds
 ATTEMPTS = 8
 RATE_LIMIT_WINDOW = 15 * 60  # seconds
 RESUME = "What was read is saved; run the same command to resume."
+CHECK_ACCESS = f"Check {TOKEN_VARIABLE} and its access."
 
-# Inside a 200, these mean protected, suspended or deleted. Any other error may pass.
-LASTING_PROBLEMS = ("not-authorized-for-resource", "resource-unavailable", "resource-not-found")
+# These mean protected, suspended, deleted or withheld. Any other error inside a 200 may pass.
+LASTING_PROBLEMS = (
+    "not-authorized-for-resource",
+    "not-authorized-for-field",
+    "disallowed-resource",
+    "resource-unavailable",
+    "resource-not-found",
+)
+# A 403 has three meanings: the money has run out, the app has no access, or one account or tweet is closed.
+QUOTA = re.compile(r"usage-capped|spend.?cap|problems/credits", re.IGNORECASE)
+NO_ACCESS = re.compile(r"client-forbidden|unsupported-authentication|enrolled", re.IGNORECASE)
 
 USER_FIELDS = {"user_fields": "protected,public_metrics,verified,verified_type"}
 # No users are expanded: they would be billed, and the tweets already name every account id.
@@ -48,9 +59,18 @@ class Request:
 class PassingError(Exception):
     """A failure that is worth another attempt, after `wait` seconds if the service names a time."""
 
-    def __init__(self, reason: str, wait: float | None = None) -> None:
+    def __init__(self, reason: str, wait: float | None = None, partial: Page | None = None) -> None:
         super().__init__(reason)
-        self.wait = wait
+        self.wait, self.partial = wait, partial
+
+
+class Refused(Exception):
+    """A 403 or 404 that is not known to be about the app. `page` says so as a 200 would."""
+
+    def __init__(self, reason: str, is_about_subject: bool) -> None:
+        super().__init__(reason)
+        self.page: Page = {"errors": [{"detail": f"{reason.rstrip('.')}."}]}
+        self.is_about_subject = is_about_subject  # if not, it does not say what it is about
 
 
 class XApi:
@@ -70,11 +90,15 @@ class XApi:
 
     def fetch(self, request: Request, size: int) -> Page:
         """The raw page, which may have no `data`. Waits out rate limits and passing failures."""
-        attempt = 1
+        attempt, partial = 1, None
         while True:
             try:
                 return self._attempt(request, size)
             except PassingError as error:
+                partial = error.partial or partial
+                if attempt == ATTEMPTS and partial:  # it is paid for, and would block every resume
+                    log.warning(f"X API: kept a page of {request.subject} that stays incomplete ({error}).")
+                    return partial
                 if attempt == ATTEMPTS:
                     raise TgnError(f"The X API failed {ATTEMPTS} times ({error}). {RESUME}") from None
                 wait = error.wait or 2**attempt
@@ -90,9 +114,11 @@ class XApi:
         except self._requests.RequestException as error:  # includes a body that is not JSON
             raise PassingError(type(error).__name__) from None
         problems = page.get("errors", [])
-        lasting = any(problem.get("type", "").endswith(LASTING_PROBLEMS) for problem in problems)
-        if not (page.get("data") or lasting or ("meta" in page and not problems)):
-            raise PassingError(self._printable(first_problem(page) or "a blank reply"))
+        if passing := [each for each in problems if not each.get("type", "").endswith(LASTING_PROBLEMS)]:
+            reason = self._printable(first_problem({"errors": passing}) or "an error without a name")
+            raise PassingError(reason, partial=page if page.get("data") else None)
+        if not (page.get("data") or problems or "meta" in page):
+            raise PassingError("a blank reply")
         return page
 
     def _call(self, request: Request, size: int) -> Page:
@@ -107,8 +133,10 @@ class XApi:
 
     def _explain(self, error: Any) -> Exception:
         status, reason = error.response.status_code, self._printable(str(error))
-        if status == 402 or "usage-capped" in error.response.text:
-            return TgnError(f"Your X API quota is used up ({reason}). Add credit or wait for it. {RESUME}")
+        body = error.response.text
+        if status == 402 or QUOTA.search(body):
+            fix = "Add credit, raise your spending cap or wait."
+            return TgnError(f"Your X API quota is used up ({reason}). {fix} {RESUME}")
         if status == 429:
             until_reset = (error.reset_time or 0) - time.time()
             # A missing or past reset time gets waits that add up to one window.
@@ -117,8 +145,10 @@ class XApi:
             return PassingError("rate limit reached", wait)
         if status >= 500:
             return PassingError(reason)
-        if status in (401, 403):
-            return TgnError(f"The X API refused the token ({reason}). Check {TOKEN_VARIABLE} and its access.")
+        if status == 401 or (status == 403 and NO_ACCESS.search(body)):
+            return TgnError(f"The X API refused the token ({reason}). {CHECK_ACCESS} {RESUME}")
+        if status in (403, 404):
+            return Refused(reason, any(problem in body for problem in LASTING_PROBLEMS))
         return TgnError(f"The X API refused a request ({reason}). Check the options. {RESUME}")
 
     def _printable(self, message: str) -> str:
@@ -140,7 +170,7 @@ def _token_from_environment() -> str:
 
 
 def _url_from_environment() -> str:
-    url = os.environ.get(URL_VARIABLE, TWEEPY_URL).rstrip("/")
+    url = os.environ.get(URL_VARIABLE, DEFAULT_URL).rstrip("/")
     parts = urlsplit(url)
     if parts.scheme != "https" and (parts.scheme, parts.hostname) != ("http", "127.0.0.1"):
         raise TgnError(f"{URL_VARIABLE} must start with https:// or http://127.0.0.1, to protect the token.")

@@ -24,6 +24,8 @@ def command(source: str, output: Path, as_json: bool, **options: Any) -> None:
         "{seeds:,} seeds led to {timelines:,} timelines; {protected:,} accounts were protected, and "
         "{unavailable:,} seeds or accounts unavailable."
     ).format(**result)
+    if result["short_seeds"]:
+        text += f"\n{len(result['short_seeds']):,} seeds gave fewer retweeters than --retweeters asks for."
     if result["stopped_by"]:
         text += f"\nStopped by {result['stopped_by']}; raise it to go on."
     show(result, text, as_json)

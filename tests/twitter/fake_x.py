@@ -27,6 +27,7 @@ class FakeX(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.served = []  # (path, query, page) of each page that would be billed
         self.interfere = lambda: None  # may return (status, body, headers) to send instead
+        self.refuse = lambda path: None  # may return (status, body) likewise
         self.page_limit = 100  # the real service may also send short pages
         self.users = {str(n): self._user(n) for n in [1, 2, *range(10, 40)]}
         self.tweets, self.timelines, chance = {}, {}, random.Random(0)
@@ -119,6 +120,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {"title": "Unauthorized", "detail": f"Bad {self.headers['Authorization']}"}, {}
         address = urlsplit(self.path)
+        if refusal := self.server.refuse(address.path):
+            return *refusal, {}
         query = dict(parse_qsl(address.query))
         try:
             page = self.server.answer(address.path, query)

@@ -20,6 +20,7 @@ from tgn_core.support.errors import TgnError
 
 SMALL = {"account": "star", "since": "2024-01-05", "seed_tweets": 3, "retweeters": 4}
 SMALL |= {"min_timeline": 90, "max_timeline": 130}
+SPEND_CAP = {"title": "SpendCapReached", "detail": "Your enrolled account is capped.", "type": "about:blank"}
 COMMAND = ["collect", "twitter", *(f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items())]
 
 
@@ -181,6 +182,8 @@ def test_short_and_empty_pages_do_not_end_a_timeline(x_server):
     [
         ((429, {"title": "UsageCapExceeded", "type": PROBLEMS + "usage-capped"}, {}), "quota is used up", 1),
         ((402, {"title": "CreditsDepleted"}, {}), "quota is used up", 1),
+        ((403, SPEND_CAP, {}), "raise your spending cap or wait. What was read is saved", 1),
+        ((403, {"type": PROBLEMS + "client-forbidden"}, {}), "refused the token", 1),
         ((403, {"detail": "Not\nenrolled"}, {}), "refused the token (403 Forbidden Not enrolled)", 1),
         ((302, b"", {"Location": "/elsewhere"}), "refused a request (302", 1),
         ((500, {}, {}), "failed 8 times", 8),
@@ -192,6 +195,66 @@ def test_lasting_failures_stop_and_keep_the_pages(tgn, x_server, waits, reply, m
     assert len(waits) == attempts - 1 and saved_tweets()
     collect(), collect("unbroken")
     assert saved_tweets() == saved_tweets("unbroken")
+
+
+@pytest.mark.parametrize("status", [403, 404])
+@pytest.mark.parametrize("body", [{"title": "No"}, b"", {"type": PROBLEMS + "resource-not-found"}])
+@pytest.mark.parametrize("position", [0, -1])
+def test_one_refused_account_or_seed_is_journalled_and_skipped(x_server, status, body, position):
+    unbroken = collect("unbroken")
+    paths = [path for path, _, page in x_server.served[2:] if page.get("data")]
+    for ending in ("retweeted_by", "tweets"):
+        closed, refused = [path for path in paths if path.endswith(ending)][position], []
+        x_server.refuse = lambda path: (refused.append(path) or (status, body)) if path == closed else None  # noqa: B023
+        result = collect(ending)
+        assert collect(ending) == result and refused == [closed]
+        assert result["seeds"] == 3 and result["unavailable"] >= 1
+    lost = {tweet["id"] for tweet in x_server.timelines[closed.split("/")[3]]}
+    assert saved_tweets("tweets") == [key for key in saved_tweets("unbroken") if key not in lost]
+    assert result["unavailable"] == unbroken["unavailable"] + 1
+
+
+def test_an_app_that_is_refused_everything_loses_nothing(x_server):
+    x_server.refuse = lambda path: (403, {"title": "Forbidden"}) if "retweeted" in path else None
+    assert collect()["unavailable"] == 3
+    with pytest.raises(TgnError, match=r"refused 20 requests in a row.*X_BEARER_TOKEN"):
+        collect(seed_tweets=25)
+    x_server.refuse = lambda path: None
+    collect(), collect("unbroken")
+    assert saved_tweets() == saved_tweets("unbroken")
+
+
+@pytest.mark.parametrize(
+    ("kinds", "replies", "retries", "tweets"),
+    [
+        (["internal-error"], 2, 2, 60),
+        (["resource-not-found", "internal-error"], 1, 1, 60),
+        (["resource-not-found", "not-authorized-for-field"], 1, 0, 1),
+        (["never-heard-of"], 8, 7, 1),
+    ],
+)
+def test_a_partial_page_is_retried_if_its_errors_may_pass(x_server, waits, kinds, replies, retries, tweets):
+    partial = {"data": [x_server.tweets["1000"]], "errors": [problem(kind)["errors"][0] for kind in kinds]}
+    interfere(x_server, [(200, partial, {})] * replies, after=1)
+    options = {"tweet_id": "1000", "retweeters": 1, "verified": False, "min_timeline": 60, "max_timeline": 60}
+    assert (collect_twitter(yes=True, **options)["tweets"], len(waits)) == (tweets, retries)
+
+
+def test_seeds_that_fall_short_are_reported(x_server, caplog):
+    verified = {
+        str(n): sum(int(u["id"]) % 2 == 0 for u in x_server.retweeters(str(n))) for n in range(1000, 1006)
+    }
+    short = [seed for seed, count in verified.items() if count < 10]
+    result = collect(account=None, tweet_id=list(verified), retweeters=10, min_timeline=5, max_timeline=5)
+    assert result["short_seeds"] == short and 0 < len(short) < 6
+    assert (
+        f"{len(short)} of 6 seeds gave fewer than 10 verified retweeters, such as {short[0]}" in caplog.text
+    )
+
+
+def test_the_default_address_is_xs(monkeypatch):
+    monkeypatch.delenv("X_API_URL")
+    assert x_api._url_from_environment() == "https://api.x.com"
 
 
 def test_a_timeline_that_cannot_reach_the_date_says_so_for_one_cent(x_server):
