@@ -3,7 +3,8 @@
 It writes nothing itself, so whatever it refuses leaves the output folder as it was.
 """
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import BinaryIO
@@ -26,8 +27,19 @@ NO_CLASS = -1
 class Layout:
     files: dict[str, Writer]
     node_ids: Ids  # [nodes], what the files call each node of the dataset
-    usage: str  # how the library comes to read the files
+    usage: str  # how to run the library on the files
     ticks_per_second: int = 1
+
+
+def commands(repository: str, place: str, *lines: Sequence[str]) -> str:
+    """A `usage` to paste into a shell."""
+    heading = f"With these files in {place}/ of a clone of https://github.com/{repository}, run there:"
+    return "\n  ".join([heading, *map(shlex.join, lines)])
+
+
+def patch(file: str, pattern: str, replacement: str) -> list[str]:
+    """A command that mends another project's code. GNU's sed and BSD's agree on `-i` only with a suffix."""
+    return ["sed", "-i.bak", f"s/{pattern}/{replacement}/", file]
 
 
 @dataclass

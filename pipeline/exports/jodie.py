@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.exports.base import Contents, Layout
+from pipeline.exports.base import Contents, Layout, commands
 from pipeline.exports.writers import csv_writer
 
 HEADER = "user_id,item_id,timestamp,state_label,comma_separated_list_of_features"
@@ -20,5 +20,10 @@ def jodie(contents: Contents) -> Layout:
     if not np.isin(labels, (0, 1)).all():
         contents.notes.append("JODIE's state-change loss takes only the labels 0 and 1; these have others.")
     columns = [ids[graph.src], ids[graph.dst], contents.times, labels, *contents.features().T]
-    usage = f"JODIE reads it from its data/ folder, with `--network {contents.name}`."
+    usage = commands(
+        "claws-lab/jodie",
+        "data",
+        ["mkdir", "-p", "saved_models", "results"],
+        ["python", "jodie.py", f"--network={contents.name}", "--model=jodie"],
+    )
     return Layout({f"{contents.name}.csv": csv_writer(HEADER, columns)}, ids, usage)

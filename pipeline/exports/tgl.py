@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.exports.base import Contents, Layout
+from pipeline.exports.base import Contents, Layout, commands, patch
 from pipeline.exports.writers import csv_writer, npz_writer, torch_writer
 
 
@@ -17,7 +17,13 @@ def tgl(contents: Contents) -> Layout:
         "edge_features.pt": torch_writer(contents.features()),
         "ext_full.npz": npz_writer(_neighbour_index(contents)),
     }
-    usage = f"TGL reads these from DATA/{contents.name}/, with `--data {contents.name}`."
+    usage = commands(
+        "amazon-science/tgl",
+        f"DATA/{contents.name}",
+        patch("gen_graph.py", r"np\.int)", "int)"),  # NumPy 1.24 dropped it; needed to build another index
+        ["python", "setup.py", "build_ext", "--inplace"],
+        ["python", "train.py", f"--data={contents.name}", "--config=config/TGN.yml"],
+    )
     return Layout(files, np.arange(graph.num_nodes), usage)
 
 

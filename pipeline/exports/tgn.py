@@ -2,17 +2,23 @@
 
 import numpy as np
 
-from pipeline.exports.base import Contents, Layout, Writer
+from pipeline.exports.base import Contents, Layout, Writer, commands, patch
 from pipeline.exports.projection import Projection
 from pipeline.exports.writers import csv_writer, npz_writer, padded_npy_writer
 from tgn_core.data.splits import period_ends
 
 WIDTH = 172  # TGN's default memory, which node features must match, and DyGLib's limit on edge features
+SORTED_SAMPLE = "sample(test_node_set,", "sample(sorted(test_node_set),"  # Python 3.11 samples no set
 
 
 def official_tgn(contents: Contents) -> Layout:
     contents.check_float32_times("TGN")
-    usage = f"TGN reads these from its data/ folder, with `--data {contents.name}`."
+    usage = commands(
+        "twitter-research/tgn",
+        "data",
+        patch("utils/data_processing.py", *SORTED_SAMPLE),
+        ["python", "train_self_supervised.py", f"--data={contents.name}", "--use_memory"],
+    )
     return Layout(_files(contents), np.arange(contents.graph.num_nodes) + 1, usage)
 
 
@@ -30,9 +36,21 @@ def dyglib(contents: Contents) -> Layout:
             f"{WIDTH} principal components, fitted on the training period. They keep "
             f"{projection.variance_kept:.1%} of its variance."
         )
-    usage = (
-        f"DyGLib reads these from processed_data/{name}/, with `--dataset_name {name}`. "
-        "Add the name to the choices in its utils/load_configs.py."
+    usage = commands(
+        "yule-BUAA/DyGLib",
+        f"processed_data/{name}",
+        patch("utils/DataLoader.py", *SORTED_SAMPLE),
+        # Its checkpoints hold more than weights, which torch 2.6 stopped loading unasked.
+        patch("utils/EarlyStopping.py", "=map_location)", "=map_location, weights_only=False)"),
+        # It takes only the names of its own datasets.
+        patch("utils/load_configs.py", r"choices=\(\[.wikipedia\)", r"choices=None and \1"),
+        [
+            "python",
+            "train_link_prediction.py",
+            f"--dataset_name={name}",
+            "--model_name=TGN",
+            "--load_best_configs",
+        ],
     )
     return Layout(files, np.arange(graph.num_nodes) + 1, usage)
 
