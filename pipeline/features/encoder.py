@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,8 +38,7 @@ class Encoder:
             (model.get_encoder() if model.config.is_encoder_decoder else model).eval().to(self.device)
         )
         self.width = model.config.hidden_size
-        positions = getattr(model.config, "max_position_embeddings", 0)
-        self.token_limit = min(self.tokenizer.model_max_length, positions if positions > 0 else np.inf)
+        self.token_limit = min(self.tokenizer.model_max_length, _usable_positions(model))
         for layer in self.model.modules():
             if type(layer) is nn.Linear and self.device.type == "cpu":
                 layer.forward = partial(_quick_forward, layer)  # type: ignore[method-assign]
@@ -79,6 +79,14 @@ def token_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         count = max(1, budget // lengths[order[start]])
         yield order[start : start + count]
         start += count
+
+
+def _usable_positions(model: Any) -> float:
+    """RoBERTa and its kin number their tokens from just past the padding's position, and so take fewer."""
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    positions = getattr(model.config, "max_position_embeddings", 0)
+    return positions - (0 if padding is None else padding + 1) if positions > 0 else np.inf
 
 
 def _quick_forward(layer: nn.Linear, inputs: Tensor) -> Tensor:

@@ -106,6 +106,16 @@ def test_other_encoders(copy, kind, sizes, loader):
     np.testing.assert_allclose(Bert(model=str(copy), device="cpu").encode(texts), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["roberta", "xlm-roberta", "mpnet"])
+def test_encoders_like_roberta_take_two_tokens_fewer_than_their_positions(copy, kind):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=100, max_position_embeddings=34, **sizes)
+    transformers.AutoModel.from_config(config).save_pretrained(copy)
+    texts = invented_texts(10)
+    expected = one_at_a_time(copy, texts, limit=32)
+    np.testing.assert_allclose(Bert(model=str(copy), device="cpu").encode(texts), expected, atol=1e-4)
+
+
 def test_identity_follows_what_changes_the_values(tiny_encoder, copy):
     base = Bert(model=str(copy), device="cpu")
     before, vectors = base.identity(), base.encode(["rain"])
