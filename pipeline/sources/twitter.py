@@ -15,7 +15,7 @@ from pipeline.readers.escapes import unescape_all
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import to_seconds, to_unix_seconds
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.twitter_files import FORMATS, TweetFile
+from pipeline.sources.twitter_files import FORMATS, V1_TIME, TweetFile
 from pipeline.sources.twitter_tweets import Tweet, TweetParser
 from pipeline.support.sql import Database, table_of
 from tgn_core.support.errors import TgnError
@@ -23,7 +23,6 @@ from tgn_core.support.settings import setting
 
 KINDS = ("retweet", "reply", "quote", "mention")  # best first
 BATCH_TWEETS = 2**14
-V1_TIME = "%a %b %d %H:%M:%S %z %Y"
 ARCHIVE_TWEETS = re.compile(r"tweets?(-part\d+)?\.js")
 
 TWEETS = pa.schema(

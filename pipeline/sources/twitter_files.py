@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pipeline.readers.delimited import read_delimited
+from pipeline.readers.escapes import unescape
 from pipeline.readers.files import BLOCK_BYTES, Stream, open_members
 from pipeline.readers.json_documents import DOCUMENT, document_blocks
 from pipeline.readers.jsonlines import find_json, json_blocks, read_json_objects
@@ -28,6 +30,10 @@ Found = Iterator[tuple[int | None, Tweet]]  # each with its line, where the file
 
 NOT_A_TWEET = "not a tweet"
 FORMATS = "API v1.1 or v2 JSON, twarc-csv, or a personal archive"
+
+V1_TIME = "%a %b %d %H:%M:%S %z %Y"
+CUT_SHORT = "…"
+SHARED_START = 30  # characters that tell which long post a tweet is the start of
 
 ARCHIVE_PART = re.compile(rb"(?:\xef\xbb\xbf)?\s*window\.(?:YTD\.(\w+)\.part\d+|\w+)\s*=")
 CSV_HEADER = re.compile(rb'^[^{\n]*\bauthor[ _]id\b(?!"\s*:)', re.MULTILINE | re.IGNORECASE)
@@ -111,21 +117,46 @@ class TweetFile:
 
     def _archive(self, stream: Stream) -> Found:
         for _, entry in read_json_objects(document_blocks(stream, BLOCK_BYTES), self.reading):
-            yield from self._parse(None, self.parser.from_v1, entry.get("tweet", entry), self._owner)
+            yield from self._parse(None, self._from_archive, entry.get("tweet", entry))
+
+    def _from_archive(self, record: Record) -> Tweet:
+        tweet = self.parser.from_v1(record, self._owner)
+        if CUT_SHORT in tweet.text and not tweet.retweet:
+            second = int(datetime.strptime(tweet.created_at, V1_TIME).timestamp())
+            for text in (text for near in (0, -1, 1) for text in self._long_posts.get(second + near, ())):
+                before, start, _ = tweet.text.partition(text[:SHARED_START])
+                if start:
+                    return tweet._replace(text=before + text)  # a reply starts with handles that this lacks
+        return tweet
+
+    @cached_property
+    def _long_posts(self) -> dict[int, list[str]]:
+        """Their whole texts, by the second in which they were posted: no id ties them to their tweets."""
+        texts: dict[int, list[str]] = {}
+        for entry in self._archive_entries("note_tweet", "note-tweet.js"):
+            with suppress(*MALFORMED):
+                note = entry["noteTweet"]
+                second = int(datetime.fromisoformat(note["createdAt"]).timestamp())
+                if text := unescape(note["core"]["text"]):
+                    texts.setdefault(second, []).append(text)
+        return texts
 
     @cached_property
     def _owner(self) -> Record:
-        """From an archive's account.js, wherever that stands in the file, or else beside it."""
-        for path in filter(Path.is_file, (self.path, self.path.with_name("account.js"))):
-            with open_members(path) as members, suppress(*MALFORMED):
-                for _, stream in members:
-                    if _archive_section(stream) == "account":
-                        for _, entry in read_json_objects(document_blocks(stream, BLOCK_BYTES), Reading()):
-                            return {
-                                "id": entry["account"]["accountId"],
-                                "username": entry["account"]["username"],
-                            }
+        for entry in self._archive_entries("account", "account.js"):
+            with suppress(*MALFORMED):
+                return {"id": entry["account"]["accountId"], "username": entry["account"]["username"]}
         raise TgnError(f"{self.path} does not name its author. Put the archive's account.js beside it.")
+
+    def _archive_entries(self, section: str, name: str) -> Iterator[Record]:
+        """Of another part of an archive, wherever that stands in the file, or else beside it."""
+        for path in filter(Path.is_file, (self.path, self.path.with_name(name))):
+            with open_members(path) as members:
+                for _, stream in members:
+                    if _archive_section(stream) == section:
+                        for _, entry in read_json_objects(document_blocks(stream, BLOCK_BYTES), Reading()):
+                            yield entry
+                        return
 
     def _parse(self, line: int | None, parse: Callable[..., Tweet], *arguments: Any) -> Found:
         try:

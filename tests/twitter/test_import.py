@@ -140,6 +140,21 @@ def test_an_archive_as_zip_folder_or_files(ingest, tmp_path):
         ingest(folder / "data/tweets.js")
 
 
+def test_an_archives_long_posts_are_whole(ingest, tmp_path):
+    texts = [f"Part {n} of a thread, posted at once. {'rain & ' * 50}" for n in range(2)]
+    posts = [Post(n + 1, 7, 1_700_000_000, f"@User11 {text[:90]}…", reply=11) for n, text in enumerate(texts)]
+    posts.append(Post(3, 7, 1_700_009_999, posts[0].text, reply=11))
+    notes = [{"noteTweet": {"createdAt": "2023-11-14T22:13:19.900Z", "core": {"text": t}}} for t in texts]
+    files = archive(posts) | {"data/note-tweet.js": "window.YTD.note_tweet.part0 = " + json.dumps(notes)}
+    with zipfile.ZipFile(tmp_path / "twitter.zip", "w") as packed:
+        for name, content in files.items():
+            packed.writestr(name, content)
+        packed.extractall(tmp_path / "unpacked")
+    for name in ("twitter.zip", "unpacked"):
+        found = [edge[3] for edge in ingest(tmp_path / name)]
+        assert found == [*(f"@User11 {text}" for text in texts), posts[2].text]
+
+
 def test_notices_and_bad_lines_are_counted_and_named(ingest, caplog):
     good = flattened(Post(1, 10, 1_700_000_000, "half an emoji \ud83d", reply=11))
     notices = [{"delete": {"status": {"id": 1}}}, {"limit": {"track": 3}}, {"errors": [{}]}, {"meta": {}}]
