@@ -33,6 +33,10 @@ class Featurizer(Settings, ABC):
     def encode(self, texts: Sequence[str]) -> Floats:
         """[texts, features], finite, in natural units. A text may be empty."""
 
+    def prepare(self, texts: Sequence[str]) -> Sequence[str]:
+        """The same texts, with whatever another thread can do for `encode` while it is busy with others."""
+        return texts
+
     def for_workers(self) -> Self:
         """A copy with nothing loaded, which gives the same rows on another machine.
 

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 
 
+class TokenisedTexts(list[str]):
+    def __init__(self, texts: Sequence[str], tokens: list[list[int]]) -> None:
+        super().__init__(texts)
+        self.tokens = tokens
+
+
 @dataclass(frozen=True)
 class Bert(Featurizer):
     """The last layer of a transformer, pooled over a text's tokens."""
@@ -47,9 +53,12 @@ class Bert(Featurizer):
             "max_tokens": self.max_tokens,
         }
 
+    def prepare(self, texts: Sequence[str]) -> TokenisedTexts:
+        return TokenisedTexts(texts, self._encoder().tokenise(texts, self.max_tokens))
+
     def encode(self, texts: Sequence[str]) -> Floats:
-        encoder = _load_encoder(self._checkpoint(), self._precision(), self.device)
-        return encoder.encode(texts, self.pooling, self.max_tokens)
+        prepared = texts if isinstance(texts, TokenisedTexts) else self.prepare(texts)
+        return self._encoder().encode(prepared.tokens, self.pooling)
 
     def for_workers(self) -> Self:
         """Each worker still chooses its device."""
@@ -57,6 +66,9 @@ class Bert(Featurizer):
         model: Any = checkpoint.name if checkpoint.commit else Path(checkpoint.name).absolute()
         revision = checkpoint.commit or self.revision
         return replace(self, model=model, revision=revision, precision=self._precision())
+
+    def _encoder(self) -> "Encoder":
+        return _load_encoder(self._checkpoint(), self._precision(), self.device)
 
     def _checkpoint(self) -> Checkpoint:
         return find_checkpoint(str(self.model), self.revision)

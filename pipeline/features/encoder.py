@@ -43,14 +43,16 @@ class Encoder:
             if type(layer) is nn.Linear and self.device.type == "cpu":
                 layer.forward = partial(_quick_forward, layer)  # type: ignore[method-assign]
 
-    @torch.inference_mode()
-    def encode(self, texts: Sequence[str], pooling: str, max_tokens: int) -> Floats:
-        """[texts, width]. A text without any token gets zeros."""
-        vectors = torch.zeros(len(texts), self.width, device=self.device)
+    def tokenise(self, texts: Sequence[str], max_tokens: int) -> list[list[int]]:
         limit = min(max_tokens, self.token_limit)
-        tokens = (
+        return (
             self.tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"] if len(texts) else []
         )
+
+    @torch.inference_mode()
+    def encode(self, tokens: list[list[int]], pooling: str) -> Floats:
+        """[texts, width]. A text without any token gets zeros."""
+        vectors = torch.zeros(len(tokens), self.width, device=self.device)
         for rows in token_batches([len(ids) for ids in tokens], BATCH_TOKENS[self.device.type]):
             vectors[rows] = self._pool([tokens[row] for row in rows], pooling)
         if not vectors.isfinite().all():

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from pipeline.features.base import Featurizer
 from pipeline.stages.workspace import Workspace
 from pipeline.support.sql import Database, database, stream
 from pipeline.workers.devices import gpus
-from pipeline.workers.parallel import Executor
+from pipeline.workers.parallel import Executor, map_in_order
 from tgn_core.data.dataset import EDGES, EVENTS
 from tgn_core.data.features import CACHE
 from tgn_core.data.graph import Floats, Ids, Mask
@@ -109,7 +111,7 @@ def _encoded(
     if featurizer.one_per_machine and useful > 1:
         useful = min(useful, len(gpus(device)) if device else 1)
     if not characters or (not executor.scheduler and executor.processes(useful) == 1):
-        return nullcontext(map(partial(_encode, featurizer), chunks))
+        return closing(_encode_here(featurizer, chunks))
     copy = featurizer.for_workers()
     files = [value for value in vars(copy).values() if isinstance(value, Path)]
     encode = partial(_encode_in_worker, copy, _identity(featurizer))
@@ -120,8 +122,24 @@ def _identity(featurizer: Featurizer) -> str:
     return json.dumps(featurizer.identity(), sort_keys=True, default=str)
 
 
-def _encode(featurizer: Featurizer, chunk: pa.Table) -> tuple[Ids, Floats]:
-    texts = chunk["text"].to_pylist()
+def _encode_here(
+    featurizer: Featurizer, chunks: Iterator[pa.Table]
+) -> Generator[tuple[Ids, Floats], None, None]:
+    """A thread prepares the next chunks, so that a GPU does not wait for the tokenizer."""
+    prepare = partial(_prepare, featurizer)
+    with ThreadPoolExecutor(1) as pool:
+        first = map(prepare, islice(chunks, 1))  # it loads the model, which Ctrl-C must be able to stop
+        for events, texts in chain(
+            first, map_in_order(partial(pool.submit, prepare), Future.result, chunks, 1)
+        ):
+            yield _encode(featurizer, events, texts)
+
+
+def _prepare(featurizer: Featurizer, chunk: pa.Table) -> tuple[Ids, Sequence[str]]:
+    return chunk["event"].to_numpy(), featurizer.prepare(chunk["text"].to_pylist())
+
+
+def _encode(featurizer: Featurizer, events: Ids, texts: Sequence[str]) -> tuple[Ids, Floats]:
     values = np.asarray(featurizer.encode(texts), np.float32)
     if not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(values))[0]
@@ -129,11 +147,12 @@ def _encode(featurizer: Featurizer, chunk: pa.Table) -> tuple[Ids, Floats]:
             f"The feature {featurizer.feature_names()[column]!r} is not finite for {texts[row][:40]!r}. "
             "Check the featurizer's lexicon or model."
         )
-    return chunk["event"].to_numpy(), values
+    return events, values
 
 
 def _encode_in_worker(featurizer: Featurizer, identity: str, chunk: pa.Table) -> tuple[Ids, Floats]:
-    return _encode(_first_copy(featurizer, identity), chunk)
+    featurizer = _first_copy(featurizer, identity)
+    return _encode(featurizer, *_prepare(featurizer, chunk))
 
 
 @lru_cache(maxsize=1)
@@ -147,11 +166,13 @@ def _first_copy(featurizer: Featurizer, identity: str) -> Featurizer:
     return featurizer
 
 
-@dataclass(frozen=True)
+@dataclass
 class RowCache:
     """Rows that a costly featurizer has computed, by the digest of their text."""
 
     db: sqlite3.Connection
+    writer: ThreadPoolExecutor
+    saving: Future[None] | None = None
 
     def fill(self, matrix: Floats, digests: np.ndarray) -> Mask:
         """Copy in the rows that are saved, and return which are not."""
@@ -162,6 +183,15 @@ class RowCache:
         return missing
 
     def save(self, digests: np.ndarray, values: Floats) -> None:
+        """On another thread, while the next rows are computed."""
+        self.wait()
+        self.saving = self.writer.submit(self._insert, digests, values)
+
+    def wait(self) -> None:
+        if self.saving:
+            self.saving.result()
+
+    def _insert(self, digests: np.ndarray, values: Floats) -> None:
         with self.db:
             rows = zip(digests.tolist(), map(np.ndarray.tobytes, values), strict=True)
             self.db.executemany("INSERT INTO rows VALUES (?, ?)", rows)
@@ -177,10 +207,11 @@ def open_cache(dataset: Path, featurizer: Featurizer) -> Iterator[RowCache]:
     )
     path.parent.mkdir(exist_ok=True)
     try:
-        with closing(sqlite3.connect(path)) as db:
+        with closing(sqlite3.connect(path, check_same_thread=False)) as db, ThreadPoolExecutor(1) as writer:
             db.execute("PRAGMA page_size = 16384")  # several rows of 768 numbers fit with little waste
             db.execute("CREATE TABLE IF NOT EXISTS rows (digest BLOB PRIMARY KEY, row BLOB)")
-            yield RowCache(db)
+            yield (cache := RowCache(db, writer))
+            cache.wait()
     except sqlite3.DatabaseError as error:
         raise TgnError(
             f"Cannot use {path} ({error}). Free disk space or, if it is damaged, delete it."

@@ -4,6 +4,8 @@ import json
 import multiprocessing
 import os
 import signal
+import sqlite3
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,9 @@ import pytest
 
 import pipeline
 from pipeline.features.bert import Bert
+from pipeline.stages.texts import RowCache
 from tests.twitter.spellings import Post, flattened, lines
+from tgn_core import TgnError
 
 
 @pytest.fixture
@@ -81,13 +85,13 @@ def test_no_text_is_encoded_twice(tgn, tweets, tiny_encoder, encoded):
 
 
 def build_and_die_at_the_third_chunk(tweets, folder, model):
-    calls, encode = [], Bert.encode
+    calls, insert = [], RowCache._insert
 
-    def encode_or_die(self, texts):
-        calls.append(texts)
-        return encode(self, texts) if len(calls) < 3 else os.kill(os.getpid(), signal.SIGKILL)
+    def insert_or_die(*arguments):
+        calls.append(arguments)
+        return insert(*arguments) if len(calls) < 3 else os.kill(os.getpid(), signal.SIGKILL)
 
-    Bert.chunk_size, Bert.encode = 8, encode_or_die
+    Bert.chunk_size, RowCache._insert = 8, insert_or_die
     pipeline.build("twitter", tweets, folder, model=model)
 
 
@@ -103,3 +107,50 @@ def test_a_killed_build_resumes(tweets, tiny_encoder, tmp_path, encoded):
     assert len(encoded) == 30 - 2 * 8
     unbroken = pipeline.build("twitter", tweets, tmp_path / "unbroken", model=model)
     np.testing.assert_allclose(features(folder), features(unbroken), atol=1e-5)
+
+
+def test_tokenising_and_saving_go_on_during_the_encoding(tweets, tiny_encoder, tmp_path, monkeypatch):
+    """Of four chunks, the second is encoded until the third is tokenised and the first is saved."""
+    prepare, encode, insert = Bert.prepare, Bert.encode, RowCache._insert
+    tokenised, encoded, encoding, both = [], [], threading.Event(), threading.Barrier(3, timeout=20)
+
+    def meet():
+        assert encoding.wait(20)
+        both.wait()
+
+    def watched_prepare(self, texts):
+        tokenised.append(texts)
+        if len(tokenised) == 3:
+            meet()
+        return prepare(self, texts)
+
+    def watched_encode(self, texts):
+        encoded.append(texts)
+        if len(encoded) == 2:
+            encoding.set()
+            meet()
+        return encode(self, texts)
+
+    def watched_insert(self, digests, values):
+        if not self.db.execute("SELECT count(*) FROM rows").fetchone()[0]:
+            meet()
+        insert(self, digests, values)
+
+    monkeypatch.setattr(Bert, "chunk_size", 8)
+    monkeypatch.setattr(Bert, "prepare", watched_prepare)
+    monkeypatch.setattr(Bert, "encode", watched_encode)
+    monkeypatch.setattr(RowCache, "_insert", watched_insert)
+    built = pipeline.build("twitter", tweets, tmp_path / "data", model=str(tiny_encoder))
+    assert tokenised == encoded and len(encoded) == 4
+    monkeypatch.undo()
+    expected = Bert(model=str(tiny_encoder)).encode(edge_texts(built))
+    np.testing.assert_allclose(features(built), expected, atol=1e-5)
+
+
+def test_a_failure_to_save_the_last_rows_is_reported(tweets, tiny_encoder, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr(RowCache, "_insert", fail)
+    with pytest.raises(TgnError, match="Free disk space"):
+        pipeline.build("twitter", tweets, tmp_path / "data", model=str(tiny_encoder))
