@@ -17,7 +17,7 @@ import duckdb
 from pipeline.sources.reddit import Reddit
 from pipeline.sources.twitter import Twitter
 from pipeline.sources.yelp import Yelp
-from pipeline.stages import repeats
+from pipeline.stages import coded_events, repeats
 from pipeline.stages.filter import Filter
 from pipeline.stages.workspace import Workspace
 from pipeline.support import sql
@@ -56,7 +56,7 @@ def generate(case: str, folder: Path, rows: int) -> None:
 
 
 def peak_megabytes(case: str, folder: Path, limit: str) -> int:
-    sql.MEMORY_LIMIT, repeats.HASHES_IN_MEMORY = limit, 0
+    sql.MEMORY_LIMIT, repeats.HASHES_IN_MEMORY, coded_events.MAX_BYTES = limit, 0, 0
     views = {name: folder / name / Path(EVENTS).name for name in TABLES[case]}
     workspace = Workspace(folder, Manifest("table", bipartite=True, directed=True, clock="unix"))
     workspace.scratch.mkdir()

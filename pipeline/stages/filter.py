@@ -1,19 +1,30 @@
 """Events to a numbered, time-sorted graph."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.stages.coded_events import CodedEvents, TooLarge
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.workspace import Rows, Workspace
 from pipeline.support.sql import Database, database, one_row, stream
 from tgn_core.data.dataset import EDGES, EVENTS, NODES
+from tgn_core.data.graph import Ids
+from tgn_core.data.manifest import Manifest
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings, flag, setting
 
 Dropped = dict[str, int]
+Tables = Iterable[pa.Table]
 
 FEW_NODES = 10**6
+NOT_COPIED = ("src", "dst", "t", "text", "features")  # an edge keeps its event's other columns
 
-# Every filter is about nodes, so it can work on this table, which is never longer than the events.
+# Every filter is about nodes, so it can work on this table, whether that holds keys or their codes.
 PAIRS = "CREATE TABLE pairs AS SELECT src, dst, count(*) AS n FROM events GROUP BY ALL"
 
 
@@ -41,10 +52,25 @@ class Filter(Settings):
         workspace.run("filter", inputs, asdict(self), [EDGES, NODES], lambda: self._write(workspace))
 
     def _write(self, workspace: Workspace) -> Rows:
-        with database(workspace.scratch, events=workspace.path(EVENTS)) as db:
+        events = workspace.path(EVENTS)
+        columns = ["t", *(name for name in pq.read_schema(events).names if name not in NOT_COPIED)]
+        with suppress(TooLarge):
+            return self._write_from_memory(workspace, CodedEvents.read(events, columns))
+        with database(workspace.scratch, events=events) as db:
             db.execute(PAIRS)
             dropped = self._thin(db, workspace.manifest.bipartite)
-            return Rows(_write_graph(db, workspace), dropped)
+            return Rows(_save(workspace, *_graph_in_database(db, workspace.manifest, columns)), dropped)
+
+    def _write_from_memory(self, workspace: Workspace, events: CodedEvents) -> Rows:
+        dropped, manifest = {}, workspace.manifest
+        if self.top_destinations or self.top_sources or max(self.min_source_degree, self.min_degree) > 1:
+            with database(workspace.scratch) as db:
+                ends = pa.table({"src": events.src, "dst": events.dst})
+                db.from_arrow(ends).select("*, 1 AS n").create("pairs")
+                dropped = self._thin(db, manifest.bipartite)
+                events = events.between(_distinct(db, "src"), _distinct(db, "dst"))
+        nodes, edges = events.graph(manifest.bipartite, manifest.kinds)
+        return Rows(_save(workspace, [nodes], edges), dropped)
 
     def _thin(self, db: Database, bipartite: bool) -> Dropped:
         dropped = {}
@@ -96,8 +122,21 @@ def _keep(db: Database, condition: str) -> int:
     return before - one_row(db, total)[0]
 
 
-def _write_graph(db: Database, workspace: Workspace) -> int:
-    bipartite, kinds = workspace.manifest.bipartite, workspace.manifest.kinds
+def _distinct(db: Database, end: str) -> Ids:
+    return np.asarray(db.sql(f"SELECT DISTINCT {end} FROM pairs").fetchnumpy()[end])
+
+
+def _save(workspace: Workspace, nodes: Tables, edges: Tables) -> int:
+    for name, tables in (NODES, nodes), (EDGES, edges):
+        with TableWriter(workspace.new(name)) as writer:
+            for rows in tables:
+                writer.write(rows)
+    return writer.rows
+
+
+def _graph_in_database(db: Database, manifest: Manifest, columns: list[str]) -> tuple[Tables, Tables]:
+    """As `CodedEvents.graph`, for events of any size."""
+    bipartite, kinds = manifest.bipartite, manifest.kinds
     # Shorter keys come first, so that keys that are numbers keep their order.
     db.execute(
         f"""CREATE TABLE nodes AS
@@ -105,11 +144,10 @@ def _write_graph(db: Database, workspace: Workspace) -> int:
         FROM ({degrees_query(bipartite)})""",
         [kinds],
     )
-    left_out = ("src", "dst", "t", "text", "features")
-    others = [f'"{name}"' for name in db.table("events").columns if name not in left_out]
     # Joins with few nodes fit in memory together, and then their results need not be stored.
     step = "TABLE" if one_row(db, "SELECT count(*) FROM nodes")[0] > FEW_NODES else "VIEW"
-    db.execute(f"CREATE VIEW keyed AS SELECT src, dst, t, {', '.join(others)} FROM events")
+    quoted = ", ".join(f'"{name}"' for name in columns)
+    db.execute(f"CREATE VIEW keyed AS SELECT src, dst, {quoted} FROM events")
     for end, side, before, after in (
         ("src", 0, "keyed", "halfway"),
         ("dst", int(bipartite), "halfway", "numbered"),
@@ -120,9 +158,5 @@ def _write_graph(db: Database, workspace: Workspace) -> int:
             CREATE {step} {after} AS
             SELECT e.* REPLACE (n.id AS {end}) FROM {before} e JOIN {end}_ids n ON e.{end} = n.key"""
         )
-    edges = "FROM numbered ORDER BY t, event"
-    for name, query in ((NODES, "SELECT id, key, kind FROM nodes ORDER BY id"), (EDGES, edges)):
-        with TableWriter(workspace.new(name)) as writer:
-            for rows in stream(db, query):
-                writer.write(rows)
-    return writer.rows
+    nodes = stream(db, "SELECT id, key, kind FROM nodes ORDER BY id")
+    return nodes, stream(db, "FROM numbered ORDER BY t, event")

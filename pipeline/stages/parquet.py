@@ -9,8 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pipeline.support.arrays import as_arrow, as_numpy
+
 ROW_GROUP_BYTES = 2**23
 CELL_BYTES = 8
+ZERO = as_arrow(np.zeros(1, np.int32))[0]
 
 
 class TableWriter:
@@ -75,7 +78,7 @@ def _row_sizes(rows: pa.Table) -> np.ndarray:
     sizes = np.full(len(rows), CELL_BYTES * rows.num_columns)
     for column in rows.columns:
         if column.type in (pa.string(), pa.large_string()):
-            sizes += pc.binary_length(column).fill_null(0).to_numpy()
+            sizes += as_numpy(pc.coalesce(pc.binary_length(column), ZERO).combine_chunks())
         elif pa.types.is_fixed_size_list(column.type):
             sizes += column.type.list_size * column.type.value_type.byte_width
     return sizes

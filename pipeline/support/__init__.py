@@ -1,1 +1,1 @@
-"""What every other part needs: SQL within a memory limit, a count of cores, and optional libraries."""
+"""What every other part needs: SQL within a memory limit, arrays, cores and optional libraries."""

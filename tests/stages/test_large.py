@@ -37,6 +37,7 @@ def test_neither_cores_nor_memory_change_a_byte(monkeypatch):
         monkeypatch.setattr("pipeline.workers.parallel.cores", lambda: cores)
         monkeypatch.setattr("pipeline.support.sql.cores", lambda: cores)
         monkeypatch.setattr("pipeline.support.sql.MEMORY_LIMIT", memory)
+        monkeypatch.setattr("pipeline.stages.coded_events.MAX_BYTES", 10**9 * (memory == "1GB"))
         dataset = pipeline.ingest("table", "events.parquet", f"data{cores}")
         return content(pipeline.filter_events(dataset, min_degree=2))
 

@@ -1,0 +1,22 @@
+"""Arrays without nulls, to and from Arrow. Numbers stay on the same memory.
+
+Arrow's own conversions import pandas if it is installed, which is a good part of a short command.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+
+def as_numpy(numbers: pa.Array) -> np.ndarray:
+    return np.from_dlpack(numbers)
+
+
+def as_arrow(numbers: np.ndarray) -> pa.Array:
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(np.ascontiguousarray(numbers))])
+
+
+def as_strings(texts: list[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    starts = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(starts), pa.py_buffer(b"".join(encoded)))
