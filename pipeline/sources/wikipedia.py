@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 import pyarrow as pa
+from xxhash import xxh3_64
 
 from pipeline.readers.files import open_members
 from pipeline.readers.reading import Reading
@@ -99,17 +100,19 @@ class Wikipedia(Source):
             if not self._keeps(page):
                 reading.drop("other --namespace", sum(1 for _ in revisions))
                 continue
-            pieces.append((file, page.title))
-            if len(pieces) == BATCH_PAGES:
-                reading.set_aside("pieces", table_of(pieces, PIECES))
-                pieces.clear()
+            content = xxh3_64()
             for revision, change in with_changes(revisions, partial(_is_inside, reading.window)):
+                content.update(f"{revision.id} {revision.time} {change is None} ".encode())
                 if revision.editor is None:
                     reading.drop("hidden editor")
                 elif revision.anonymous and not self.anonymous:
                     reading.drop("anonymous editor")
                 else:
                     yield revision.editor, page.title, revision.time, revision.id, change
+            pieces.append((file, page.title, content.intdigest()))
+            if len(pieces) == BATCH_PAGES:
+                reading.set_aside("pieces", table_of(pieces, PIECES))
+                pieces.clear()
         reading.set_aside("pieces", table_of(pieces, PIECES))
 
     def _keeps(self, page: Page) -> bool:

@@ -18,13 +18,14 @@ from pipeline.support.sql import Database, store, stream, table_of
 from tgn_core.support.progress import progress
 
 BATCH_REVISIONS = 2**14
-PIECES = pa.schema({"file": pa.string(), "title": pa.string()})
+PIECES = pa.schema({"file": pa.string(), "title": pa.string(), "digest": pa.uint64()})
 REVISIONS = pa.schema(
     dict.fromkeys(("title", "id", "parent", "time"), pa.string()) | {"start": pa.int64(), "size": pa.int64()}
 )
 
+# Equal pieces are only copies, and were read right the first time.
 SPLIT_PAGES = """
-CREATE TABLE split AS SELECT title FROM pieces GROUP BY title HAVING count(*) > 1;
+CREATE TABLE split AS SELECT title FROM pieces GROUP BY title HAVING min(digest) != max(digest);
 CREATE OR REPLACE TABLE split AS FROM split SEMI JOIN events ON title = dst;
 SELECT file, list(DISTINCT title) FROM pieces SEMI JOIN split USING (title) GROUP BY file ORDER BY file
 """
