@@ -24,6 +24,7 @@ from pipeline.cli.options import (
     "--nodes", "listed", type=click.File(encoding="utf-8-sig"), help="A file with an id on each line."
 )
 @click.option("--pairs", type=PATH, help="Score the pairs in this table instead: src, dst and perhaps time.")
+@click.option("--time", metavar="COLUMN", help="The column of times in --pairs, or `none`.")
 @click.option("--top", default=10, show_default=True, help="Partners for each node.")
 @at_option
 @click.option("--new-only", is_flag=True, help="Leave out partners that a node has already met.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.readers.inputs import Inputs
 from pipeline.readers.pairs import read_pairs
 from tgn_core.run import Run, load_run
 from tgn_core.support.errors import TgnError
@@ -21,7 +22,8 @@ def predict(
     nodes: str | Sequence[str] | None = None,
     top: int = 10,
     *,
-    pairs: StrPath | None = None,
+    pairs: Inputs = None,
+    time: str | None = None,
     at: Moment = None,
     new_only: bool = False,
     side: str = "source",
@@ -30,20 +32,23 @@ def predict(
     dataset: StrPath | None = None,
     device: str = "auto",
 ) -> pa.Table:
-    """The `top` likeliest next partners of some nodes or of all, or else the scores of a file of `pairs`.
+    """The `top` likeliest next partners of some nodes or of all, or else the scores of `pairs`.
 
+    `pairs` are paths, a DataFrame or an Arrow table, and `time` names their column of times, or is "none".
     `at` is a date or seconds. The table is also written to `output`, a .parquet or .json file.
     To ask many times, open the run once with `tgn_core.load_run`.
     """
     if pairs is not None and (nodes is not None or new_only or side != "source"):
         raise TgnError("--pairs scores exactly the pairs given. Leave out --node, --new-only and --side.")
+    if pairs is None and time is not None:
+        raise TgnError("--time names a column of --pairs. To predict at a time, pass --at.")
     _check_output(output, overwrite)
     model = load_run(run, dataset=dataset, device=device)
     if pairs is None:
         return _save(model.predict(nodes, top, at=_seconds(at, model), new_only=new_only, side=side), output)
-    table = read_pairs(Path(pairs), model.manifest)
+    table = read_pairs(pairs, model.manifest, time, ask=at is None)
     if "t" in table.column_names and at is not None:
-        raise TgnError(f"{pairs} gives each pair a time. Leave out --at, or remove that column.")
+        raise TgnError("--pairs gives each pair a time. Leave out --at, or pass --time none.")
     times = table["t"].to_numpy() if "t" in table.column_names else _seconds(at, model)
     scores = model.score(table["src"].to_pylist(), table["dst"].to_pylist(), at=times)
     return _save(table.append_column("score", pa.array(scores)), output)

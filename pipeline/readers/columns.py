@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,14 @@ WITH_POINT, WITH_COMMA = (
     rf"^[+-]?((\d+|[1-9]\d?\d?([{thousands}{SPACES}]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
     for mark, thousands in (".,", ",.")
 )
+GAP = r"^(?i:#?n/?a|nan|nat|null|none|<na>|\\N|[-?.])?$"  # ways to say that a number is missing
+SAMPLE_CELL = 1_000  # characters
 TRAILING_ZERO = r"[+-]?[1-9]\d?\d?\.\d\d0"
+
+
+def share_matching(texts: pa.Array, pattern: str) -> float:
+    """Of those that are not null."""
+    return pc.mean(pc.match_substring_regex(texts, pattern)).as_py() or 0
 
 
 def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
@@ -32,38 +40,52 @@ def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
     text = _tidy(values)
     decimal_comma = decimal_comma and _marks_shown(text) != {"."}
     pattern, thousands = (WITH_COMMA, ".") if decimal_comma else (WITH_POINT, ",")
-    text = pc.if_else(pc.match_substring_regex(text, pattern), text, None)
+    truth = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"])).cast(pa.string())
+    text = pc.if_else(pc.match_substring_regex(text, pattern), text, truth)
     text = pc.replace_substring_regex(text, f"[{thousands}{SPACES}]", "")
     return pc.replace_substring(text, ",", ".").cast(pa.float64())
 
 
-def first_doubtful(values: pa.Array, decimal_comma: bool) -> int:
-    """The row of the first number such as 1.234 that the others leave in doubt, or -1.
+@dataclass(frozen=True)
+class NumberFormat:
+    """How a file writes its numbers."""
 
-    A lone mark is taken for a decimal one if it is the one expected.
-    """
-    if not is_text(values):
-        return -1
-    unexpected, expected = ".," if decimal_comma else ",."
-    is_doubtful = pc.match_substring_regex(values, rf"^\s*\D?[1-9]\d?\d?[{unexpected}]\d\d\d\s*$")
-    row = pc.index(is_doubtful, True).as_py()
-    return -1 if row < 0 or _marks_shown(_tidy(values)) in ({"."}, {expected}) else row
+    decimal_comma: bool = False
+    is_certain: bool = True  # as after 0.125, 2,5 or 1.234.567; or else only usual with its separator
+
+    def numbers(self, cells: pa.Array, lines: pa.Array, file: object) -> pa.Array:
+        self.check(cells, lines, file)
+        return to_numbers(cells, self.decimal_comma)
+
+    def check(self, cells: pa.Array, lines: pa.Array, file: object) -> None:
+        """Stop at a number such as 1.234 that the others leave in doubt."""
+        if self.is_certain or not is_text(cells):
+            return
+        unexpected, expected = ".," if self.decimal_comma else ",."
+        is_doubtful = pc.match_substring_regex(cells, rf"^\s*\D?[1-9]\d?\d?[{unexpected}]\d\d\d\s*$")
+        row = pc.index(is_doubtful, True).as_py()
+        if row >= 0 and _marks_shown(_tidy(cells)) not in ({"."}, {expected}):
+            raise TgnError(
+                f"{file} line {lines[row]}: the mark in {cells[row].as_py()!r} could part thousands or "
+                "decimals. Save the file with commas between the columns, decimal points and no "
+                "thousands separators."
+            )
 
 
-def find_decimal_mark(columns: Sequence[Sequence[str]], separator: str) -> tuple[bool, bool]:
-    """Whether it is a comma, and whether the cells show that beyond doubt, as 0.125, 2,5 and 1.234.567 do."""
+def find_number_format(columns: Sequence[Sequence[str]], separator: str) -> NumberFormat:
     marks = set()
+    columns = [[cell[:SAMPLE_CELL].strip() for cell in cells] for cells in columns]
     for cells in columns:
         point, comma = (sum(not re.match(how, cell) for cell in cells) for how in (WITH_POINT, WITH_COMMA))
         if point != comma and min(point, comma) <= len(cells) / 10:
             marks.add("." if point < comma else ",")
     if marks == {"."}:
-        return False, True
+        return NumberFormat()
     if marks == {","}:
-        return True, separator != ","  # there "1,2" may be a list
+        return NumberFormat(True, separator != ",")  # there "1,2" may be a list
     if separator in ",;" or marks:
-        return separator == ";", False
-    return any(map(_hints_at_thousands, columns)), False
+        return NumberFormat(separator == ";", False)
+    return NumberFormat(any(map(_hints_at_thousands, columns)), False)
 
 
 def _hints_at_thousands(cells: Sequence[str]) -> bool:

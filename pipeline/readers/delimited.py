@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial, reduce
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +16,25 @@ from pipeline.readers.layout import (
     COMMENT,
     DATA_CELL,
     MIN_COLUMNS,
-    SEPARATORS,
     Layout,
     not_text,
     single_spaces,
 )
-from pipeline.readers.reading import Reading
+from pipeline.readers.reading import TOLERATED_SHARE, Reading
 from pipeline.workers.parallel import map_on_threads
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import is_text
+
+MARKED_LINE = re.compile(rb"(?m)^[#%] ")
+TEXT_NAME = re.compile(r"(?i).*(text|body|title|content)")
+
+
+class Parsed(NamedTuple):
+    rows: pa.Table
+    faults: list[tuple[int, str]]
+    comments: int  # those that are not among the rows
+    marked: np.ndarray  # the lines that start as comments do
+    records: int  # all but the empty ones
 
 
 def read_delimited(
@@ -36,13 +47,27 @@ def read_delimited(
     for _ in range(layout.skipped_lines):
         read_line(stream)
     parse = partial(_parse_block, layout, list(dict.fromkeys(columns)), numeric, stream.name)
-    for rows, faults in map_on_threads(parse, _record_blocks(stream, layout)):
-        for fault in faults:
+    records, doubtful = 0, []
+    for parsed in map_on_threads(parse, _record_blocks(stream, layout)):
+        reading.count(parsed.records)
+        records += parsed.records
+        reading.drop("comment", parsed.comments)
+        for fault in parsed.faults:
             reading.unreadable(*fault)
-        if layout.has_header:
-            rows = _without_headers(rows, layout, reading)
+        rows = _without_headers(parsed.rows, layout, reading) if layout.has_header else parsed.rows
+        if len(parsed.marked):
+            is_comment = np.isin(rows["line"], parsed.marked)
+            if "0" in rows.column_names and is_text(rows["0"]):
+                cells = rows["0"].filter(is_comment).to_pylist()
+                doubtful += [cell for cell in cells if not DATA_CELL.match(cell[2:])]
+            rows = reading.keep(rows, pa.array(~is_comment), "comment")
         if len(rows):
             yield rows
+    if len(doubtful) > max(1, TOLERATED_SHARE * records):
+        raise TgnError(
+            f"{stream.name} has {len(doubtful):,} whole rows that start as comments do, such as "
+            f"{doubtful[0][:40]!r}. Put those ids in quotation marks, or remove the rows."
+        )
 
 
 def _without_headers(rows: pa.Table, layout: Layout, reading: Reading) -> pa.Table:
@@ -60,13 +85,15 @@ def _without_headers(rows: pa.Table, layout: Layout, reading: Reading) -> pa.Tab
 
 def _record_blocks(stream: Stream, layout: Layout) -> Iterator[Block]:
     """Blocks that never end inside a quoted value."""
-    separator = re.escape(layout.separator.encode())
+    separator = re.escape(layout.delimiter.encode())
     # A value of several lines ends at a separator. Else a stray mark would swallow the rows up to the next.
     quoted = rb'"(?:[^"]++|"")*+"(?= *[%s\r\n])|"(?:[^"\r\n]++|"")*+"' % separator
     closed = re.compile(rb'(?:[^"]++|(?<=[^%s\r\n])"|%s)*+' % (separator, quoted))
     held = Block(b"", layout.skipped_lines + 1, 0)
     for block in line_blocks(stream):
         data = held.data + block.data
+        if layout.separator != layout.delimiter:
+            data = data.replace(layout.separator.encode(), layout.delimiter.encode())
         end = closed.match(data).end() if b'"' in data else len(data)  # type: ignore[union-attr]
         held = Block(data, held.first_line, held.lines + block.lines)
         if end == len(data):
@@ -84,16 +111,16 @@ def _tidy(data: bytes, layout: Layout) -> bytes:
     if layout.separator == " ":
         data = single_spaces(data)
         if b"#" in data or b"%" in data:  # a comment may have as many words as there are columns
-            data = re.sub(rb"(?m)^[#%] [^\r\n]*", b"", data)
+            data = re.sub(rb"(?m)^[#%] [^\r\n]*", b"#", data)
     elif layout.spaced_quotes:
-        separator = re.escape(layout.separator.encode())
+        separator = re.escape(layout.delimiter.encode())
         data = re.sub(rb'(?<![^%s\r\n]) *("(?:[^"]++|"")*+")' % separator, rb"\1", data)
     return data
 
 
 def _parse_block(
     layout: Layout, columns: list[int], numeric: Collection[int], name: str, block: Block
-) -> tuple[pa.Table, list[tuple[int, str]]]:
+) -> Parsed:
     data = _tidy(block.data, layout)
     invalid: list[pyarrow.csv.InvalidRow] = []
 
@@ -111,7 +138,7 @@ def _parse_block(
                 column_names=list(map(str, range(len(layout.names)))),
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
+                delimiter=layout.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=skip,
@@ -131,21 +158,30 @@ def _parse_block(
     lines = _first_lines(data, layout, len(rows) + len(invalid), block)
     if layout.separator in "\t|" and len(lines) < block.lines:  # such files often have no quoting at all
         _check_no_rows_in_quotes(data, lines, layout, name)
+    filled = [row for row in invalid if row.text.strip(f"\t;|, {layout.delimiter}")]
     faults = [
         (int(lines[row.number - 1]), f"{row.actual_columns} columns, not {row.expected_columns}")
-        for row in invalid
-        if row.text.strip(SEPARATORS) and not COMMENT.match(row.text)
+        for row in filled
+        if not COMMENT.match(row.text)
     ]
     cells = rows.columns
     rows = rows.append_column("line", pa.array(np.delete(lines, [row.number - 1 for row in invalid])))
     if all(column.null_count for column in cells):  # there may be empty rows
         rows = rows.filter(reduce(pc.or_, (column.is_valid() for column in cells)))
-    return rows, faults
+    marked = _marked_lines(data, block.first_line) if not TEXT_NAME.fullmatch(layout.names[0]) else []
+    return Parsed(rows, faults, len(filled) - len(faults), np.array(marked), len(rows) + len(filled))
+
+
+def _marked_lines(data: bytes, first_line: int) -> list[int]:
+    """Those that start with `#` or `%` and a space. A quoted id such as "# 1 Nails" does not."""
+    if not (b"#" in data or b"%" in data) or not (MARKED_LINE.match(data) or re.search(rb"\n[#%] ", data)):
+        return []
+    return [line for line, text in enumerate(data.splitlines(), first_line) if MARKED_LINE.match(text)]
 
 
 def _check_no_rows_in_quotes(data: bytes, starts: np.ndarray, layout: Layout, name: str) -> None:
     def is_row(line: bytes) -> bool:
-        cells = line.decode().split(layout.separator)
+        cells = line.decode().split(layout.delimiter)
         return len(cells) == len(layout.names) and any(map(DATA_CELL.match, cells))
 
     lines = dict(enumerate(data.splitlines(), starts[0]))
@@ -161,7 +197,7 @@ def _first_lines(data: bytes, layout: Layout, records: int, block: Block) -> np.
     """The line on which each record starts."""
     if records == block.lines:
         return block.first_line + np.arange(records)
-    separator = re.escape(layout.separator.encode())
+    separator = re.escape(layout.delimiter.encode())
     record = rb'(?:[^"\r\n]++|(?<=[^%s\r\n])"|"(?:[^"]++|"")*+")*+(?:\r\n|\r|\n)' % separator
     heights = [len(text.splitlines()) for text in re.findall(record, data)]
     return block.first_line + np.cumsum([0, *np.resize(heights, records)])[:-1]

@@ -57,7 +57,8 @@ def _record(folder: Path) -> dict[str, Any]:
 def with_edge_features(file: TableFile) -> TableFile:
     """An `ml_NAME.csv` gains the column `features` from the `ml_NAME.npy` beside it."""
     matrix = _matrix_beside(file.path)
-    return TableWithMatrix(file, matrix) if matrix else file
+    with_matrix = matrix and TableWithMatrix(file, matrix)
+    return with_matrix if with_matrix and with_matrix.matrix.shape[1] else file
 
 
 def _matrix_beside(path: Path) -> Path | None:
@@ -67,29 +68,28 @@ def _matrix_beside(path: Path) -> Path | None:
 
 class TableWithMatrix(TableFile):
     def __init__(self, file: TableFile, matrix: Path) -> None:
-        super().__init__(file.path)
-        self.file, self.names = file, [*file.names, "features"]
+        self.file, self.path, self.separator = file, file.path, file.separator
+        self.names = [*file.names, "features"]
         self.mismatch = TgnError(
             f"{matrix} is not a matrix with a row for each `idx` of {file.path.name}. "
             "Restore both files, or move the matrix away to build without features."
         )
         try:
             self.idx = [name.lower() for name in file.names].index("idx")
-            self.matrix = np.lib.format.open_memmap(matrix, "r")
+            self.matrix = np.load(matrix, "r")
         except (ValueError, EOFError) as error:
             raise self.mismatch from error
-        if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "biuf" or not self.matrix.size:
+        if getattr(self.matrix, "ndim", 0) != 2 or self.matrix.dtype.kind not in "biuf":
             raise self.mismatch
-
-    def settle_decimal_mark(self, columns: Sequence[int]) -> None:
-        self.file.settle_decimal_mark([i for i in columns if i < len(self.file.names)])
-        self.decimal_comma = self.file.decimal_comma
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
         added, (height, width) = len(self.file.names), self.matrix.shape
         own = [i for i in columns if i != added]
+        if added not in columns:
+            yield from self.file.read(own, reading, numeric)
+            return
         for table in self.file.read(own if self.idx in own else [*own, self.idx], reading, numeric):
             for block in row_blocks(len(table), width):
                 rows = table[block]

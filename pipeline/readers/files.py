@@ -44,6 +44,34 @@ DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 }
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 
+ZIP, SEVEN_ZIP, OLD_EXCEL = b"PK\x03\x04", b"7z\xbc\xaf", b"\xd0\xcf\x11\xe0"
+WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", "content.xml"})
+SAVE_AS_TABLE = "Save its table as CSV or Parquet."
+OTHER_FORMATS = {
+    rb"(?s).{3}\0\x28\xb5\x2f\xfd": "in Arctic Shift's zst_blocks format. Download its .zst edition instead.",
+    rb"Rar!\x1a|\x04\x22\x4d\x18|\x1f\x9d": "packed with RAR, LZ4 or compress. Unpack it first.",
+    rb"version https://git-lfs": "only Git LFS's pointer to a file. Fetch the file with `git lfs pull`.",
+    rb"SQLite format 3|(?s:.{8})DUCK@": f"a database. {SAVE_AS_TABLE}",
+    rb"\x80[\x02-\x05]": f"a Python pickle. {SAVE_AS_TABLE}",
+    rb"ARROW1|Obj\x01|\x89HDF|\x93NUMPY": f"a Feather, Avro, HDF5 or NumPy file. {SAVE_AS_TABLE}",
+}
+# What comes with data but is none: notes, pictures, checksums, KONECT's descriptions, TGN's feature matrices
+PAPERWORK = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|citation|changelog|(md5|sha\d+)sums?)(\..*)?"
+    r"|(meta|ent|rel)\.[^.]+(?<!csv)(?<!tsv)"
+    r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|md5|sha\d+|torrent|py|ipynb|sh)|ml_.+\.npy"
+)
+CLUTTER = re.compile(
+    r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini"
+    r"|_(SUCCESS|temporary|(common_)?metadata|(committed|started)_\d+)"
+)
+
+
+class NoRows(TgnError):
+    @classmethod
+    def of(cls, file: object) -> "NoRows":
+        return cls(f"{file} has no rows. Give a file with events in it.")
+
 
 class _Watched(io.RawIOBase):
     """A file that reports what is read from it, and turns a decompressor's failure into a message."""
@@ -89,21 +117,52 @@ def _unpack(file: Any, name: str, advance: Advance | None = None) -> Iterator[tu
     elif start[257:263] in (b"ustar\0", b"ustar "):
         with tarfile.open(fileobj=stream, mode="r|", bufsize=BUFFER_BYTES) as tar:
             for member in tar:
-                if member.isfile() and not _is_clutter(member.name):
+                if member.isfile() and not is_clutter(member.name):
                     yield from _unpack(tar.extractfile(member), member.name)
     else:
         yield name, stream
 
 
-def _is_clutter(name: str) -> bool:
-    return PurePosixPath(name).name.startswith(".") or "__MACOSX" in name
+def is_clutter(name: str) -> bool:
+    """Hidden files, and the marks that systems and Spark leave."""
+    return bool(CLUTTER.fullmatch(PurePosixPath(name).name)) or "__MACOSX" in name
+
+
+def is_paperwork(name: str) -> bool:
+    return bool(PAPERWORK.fullmatch(PurePosixPath(name).name))
+
+
+def check_known_format(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(32)
+    for magic, what in OTHER_FORMATS.items():
+        if re.match(magic, start):
+            raise TgnError(f"{path} is {what}")
+
+
+def is_archive(path: Path) -> bool:
+    """Whether it is a zip, tar, 7z or workbook, whatever its name."""
+    with open_members(path) as members:
+        return next((name != path.name for name, _ in members), False)
+
+
+def _is_workbook(file: Any) -> bool:
+    if not file.peek().startswith(ZIP):
+        return file.peek().startswith(OLD_EXCEL)
+    with zipfile.ZipFile(file.name) as archive:
+        return any(parts.issubset(archive.namelist()) for parts in WORKBOOK_PARTS)
 
 
 def _members(path: Path, advance: Advance | None) -> Iterator[tuple[str, Stream]]:
     with path.open("rb") as file:
-        if file.peek().startswith(b"PK\x03\x04"):
+        entries: Generator[tuple[str, Any, float]]
+        if _is_workbook(file):
+            from pipeline.readers import workbooks
+
+            entries = workbooks.sheets(path)
+        elif file.peek().startswith(ZIP):
             entries = _zip_members(file)
-        elif file.peek().startswith(b"7z\xbc\xaf"):
+        elif file.peek().startswith(SEVEN_ZIP):
             from pipeline.readers import sevenzip
 
             entries = sevenzip.members(file)
@@ -112,7 +171,7 @@ def _members(path: Path, advance: Advance | None) -> Iterator[tuple[str, Stream]
             return
         with closing(entries):
             for name, member, packed in entries:
-                if not _is_clutter(name):
+                if not is_clutter(name):
                     yield from _unpack(member, name, advance and _scaled(advance, packed))
 
 
@@ -156,15 +215,27 @@ def open_part(path: Path, part: range, advance: Advance) -> Iterator[Iterator[tu
 
 
 @contextmanager
-def open_input(path: Path, advance: Advance | None = None) -> Iterator[Stream]:
-    """The content of one file: plain, gzip, bzip2, xz, Zstandard, or alone in a zip, tar or 7z."""
+def open_input(
+    path: Path, advance: Advance | None = None, left_out: Callable[[str], object] = lambda name: None
+) -> Iterator[Stream]:
+    """The content of one file: plain, compressed, or the only data in an archive or a workbook."""
+
+    def is_data(name: str) -> bool:
+        if name == path.name or not is_paperwork(name):
+            return True
+        left_out(name)
+        return False
+
     with open_members(path, advance) as members:
-        name, stream = next(members, ("", None))
+        data = (member for member in members if is_data(member[0]))
+        name, stream = next(data, ("", None))
         if stream is None or not stream.peek():
-            raise TgnError(f"{path} is empty. Give a file with events in it.")
+            raise NoRows(f"{path} is empty. Give a file with events in it.")
         yield stream
-        if other := next(members, None):
-            raise TgnError(f"{path} holds several files ({name}, {other[0]}). Unpack it and name yours.")
+        if other := next(data, None):
+            raise TgnError(
+                f"{path} holds several tables ({name}, {other[0]}). Unpack it, or save yours alone."
+            )
 
 
 class Block(NamedTuple):

@@ -1,44 +1,66 @@
-"""Undoing what a program did that took a table's ids for numbers."""
+"""Telling ids from placeholders, and undoing what a program did that took ids for numbers."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.readers.columns import GAP, share_matching
+from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
-from tgn_core.support.errors import TgnError
-from tgn_core.support.ids import to_keys
+from tgn_core.support.ids import rounded_ids, to_keys
 
 ROUNDED_ID = r"^\d[.,]\d+[eE]\+[1-9]\d$"  # 1.23457E+18
-WHOLE_NUMBER = r"^(-?\d+)(\.0)?$"  # pandas saves integers with a gap as 1.0, 2.0
-GAP = r"^(?i:n/?a|nan|null|none)?$"  # still an id, but no sign that the others are words
-SAMPLE_ROWS = 10_000
+WHOLE_NUMBER = r"^(-?\d+)(\.0+)?$"  # pandas saves integers with a gap as 1.0, 2.0
+# No id in any column. A spreadsheet takes an id that starts with - or = for a formula, and saves its error.
+SPREADSHEET_ERRORS = [
+    "#NAME?",
+    "#N/A",
+    "#REF!",
+    "#VALUE!",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#ERROR!",
+    "#SPILL!",
+]
+PLACEHOLDERS = ["", "\\N", "<NA>", "[deleted]", "[removed]"]
+DAMAGED = "id lost to a spreadsheet's error, such as #NAME?"
 
 
-def id_reader(file: TableFile, position: int) -> Callable[[pa.Array], pa.Array]:
-    """The function from a block of that column to its keys. It stops if digits were lost."""
-    sample = to_keys(file.sample.column(position)[:SAMPLE_ROWS])
-    are_numbers = pc.all(pc.match_substring_regex(sample, f"{WHOLE_NUMBER}|{GAP}")).as_py()
+class IdColumn:
+    """Among numbers, `19.0` is `19` and `NA` is a gap. Among names, each is a name."""
 
-    def read(values: pa.Array) -> pa.Array:
-        keys = to_keys(values)
-        has_marks = not pc.all(pc.ascii_is_alnum(keys)).as_py()  # seldom, so the searches are seldom needed
-        if has_marks or pa.types.is_floating(values.type):
-            _check_not_rounded(values, keys, file)
-        if are_numbers and has_marks:
-            keys = pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
-        return keys
+    def __init__(self, file: TableFile, position: int) -> None:
+        self.file, self.position = file, position
 
-    return read
+    def keys(self, rows: pa.Table) -> pa.Array:
+        keys = to_keys(rows[str(self.position)])
+        if pc.all(pc.ascii_is_decimal(keys)).as_py():
+            return keys
+        # One search clears most blocks, and then the whole column need not be looked at.
+        odd = keys.filter(pc.match_substring_regex(keys, rf"{GAP}|^-?\d+\.0+$|{ROUNDED_ID}"))
+        if len(rounded := odd.filter(pc.match_substring_regex(odd, ROUNDED_ID))):
+            raise rounded_ids(rounded[0])
+        if not (len(odd) and self._holds_numbers):
+            return keys
+        keys = pc.if_else(pc.match_substring_regex(keys, GAP), None, keys)
+        return pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
+
+    @cached_property
+    def _holds_numbers(self) -> bool:
+        keys = to_keys(self.file.spread([self.position]).column(0))
+        keys = keys.filter(pc.invert(pc.match_substring_regex(keys, GAP)))
+        return len(keys) > 1 and share_matching(keys, WHOLE_NUMBER) > 0.5
 
 
-def _check_not_rounded(values: pa.Array, keys: pa.Array, file: TableFile) -> None:
-    if pa.types.is_floating(values.type):
-        is_rounded = pc.greater(pc.abs(values), 2.0 ** (53 if values.type == pa.float64() else 24))
-    else:
-        is_rounded = pc.match_substring_regex(keys, ROUNDED_ID)
-    if len(rounded := values.filter(is_rounded)):
-        raise TgnError(
-            f"{file.path} has ids such as {rounded[0]}, which a program has rounded, so different "
-            "nodes may share one. Save the file again from its origin, with the ids as text."
-        )
+def with_ids(events: pa.Table, reading: Reading) -> pa.Table:
+    """The events that have a real id at both ends. The others are counted."""
+    for end, noun in (("src", "source"), ("dst", "destination")):
+        if not pc.all(pc.ascii_is_alnum(events[end]), skip_nulls=False).as_py():
+            kind = pc.index_in(events[end], pa.array([*SPREADSHEET_ERRORS, *PLACEHOLDERS, None]))
+            if kind.null_count < len(kind):
+                reading.drop(DAMAGED, damaged := pc.sum(pc.less(kind, len(SPREADSHEET_ERRORS))).as_py())
+                reading.drop(f"no {noun}", len(kind) - kind.null_count - damaged)
+                events = events.filter(kind.is_null())
+    return events

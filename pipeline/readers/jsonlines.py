@@ -48,6 +48,7 @@ def read_json_lines(
     A field declared as a string takes numbers too, so declare that for times and ids.
     """
     for rows, faults in map_on_threads(partial(parse or parse_block, schema), json_blocks(stream)):
+        reading.count(len(rows) + len(faults))
         for fault in faults:
             reading.unreadable(*fault)
         if len(rows):
@@ -60,6 +61,7 @@ def read_json_objects(blocks: Iterable[Block], reading: Reading) -> Iterator[tup
     """Yield each line's number and object, for records that fit no one schema."""
     for block in blocks:
         for number, line in _numbered(block):
+            reading.count(1)
             if (record := parse_object(line)) is None:
                 reading.unreadable(number, NOT_AN_OBJECT)
             else:

@@ -9,14 +9,18 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from pipeline.readers.files import MAX_RECORD_BYTES
-from pipeline.readers.names import REQUIRED, named_parts
+from pipeline.readers.columns import SAMPLE_CELL
+from pipeline.readers.files import MAX_RECORD_BYTES, NoRows
+from pipeline.readers.names import REQUIRED, TIME_LIKE, named_parts
 from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.support.errors import TgnError
 
-SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be part of a value
+# Of two that fit equally well, the earlier is less likely to be part of a value. Spaces also part words, and
+# colons addresses, so those must fit clearly better to be chosen.
+SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 1, " ": 0.5, "::": 0.4}
+UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several bytes, which no parser takes
+NOT_A_COMMENT = "\N{ZERO WIDTH SPACE}"  # marks a first cell that was quoted
 SAMPLE_ROWS = 200
-SAMPLE_CELL = 1_000  # characters
 MAX_TITLES = 20  # rows
 MIN_COLUMNS = 3  # a source, a destination and a time
 MAX_COLUMNS = 2 * MAX_FEATURES
@@ -25,7 +29,6 @@ MONTH = r"\b(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
 # A number, a time or a date, so no column's name
 DATA_CELL = re.compile(rf"[+-]?\.?\d[\d.,:/\sTZeE+-]*$|.*\d:\d\d|(?=.*{MONTH})\D*\d+\D+\d\d")
 NO_VALUE = re.compile(r"(?i)#?n/?a|nan|nat|null|none|#[\w/]+[!?]|[-?]")
-TIME_NAME = re.compile(r"(?i)ts?|.*(time|date|created|when).*")
 DATE_THEN_TIME = re.compile(r"(?m)(^| )\d+([-/.]\d+){2} \d\d?:\d\d")
 
 Rows = list[tuple[int, list[str]]]  # the cells of each, after the count of lines above it
@@ -39,33 +42,51 @@ class Layout:
     skipped_lines: int  # before the first row of data
     spaced_quotes: bool  # as in "a", "b"
 
+    @property
+    def delimiter(self) -> str:
+        return _delimiter(self.separator)
 
-def find_layout(start: bytes, name: str, min_columns: int = MIN_COLUMNS) -> Layout:
+
+def _delimiter(separator: str) -> str:
+    return separator if len(separator.encode()) == 1 else UNIT_SEPARATOR
+
+
+def find_layout(
+    start: bytes, name: str, min_columns: int = MIN_COLUMNS, separator: str | None = None
+) -> Layout:
     """Work out a table's layout from its first lines."""
     text = start.decode("utf-8-sig", errors="replace")
     if "\0" in text and ("\0" in text[:8] or "\N{REPLACEMENT CHARACTER}" in text):  # UTF-16, or binary
         raise not_text(name)
-    samples = {separator: _sample(text, separator) for separator in SEPARATORS}
-    widths = {separator: _usual_width(rows, min_columns) for separator, rows in samples.items()}
-    # Spaces also part words, and dates from times, so they must fit clearly better to be chosen.
-    separator = max(SEPARATORS, key=lambda each: widths[each][1] * (0.5 if each == " " else 1))
+    if separator and re.search(r'["\r\n]', separator):
+        raise TgnError("--separator cannot hold a quotation mark or a line break.")
+    text = re.sub(r'(^|[\r\n])"(?=[#%])', rf'\1"{NOT_A_COMMENT}', text)
+    weights = {separator.replace("\\t", "\t"): 1.0} if separator else SEPARATORS
+    samples = {each: _sample(text, each) for each in weights}
+    widths = {each: _usual_width(rows, min_columns) for each, rows in samples.items()}
+    separator = max(weights, key=lambda each: widths[each][1] * weights[each])
     rows, (width, share) = samples[separator], widths[separator]
     if not share:
+        if re.search(r'(?m)^"[^"]*[\t;|, ].*"[,;]*\r?$', text):
+            raise TgnError(f"{name} has quotation marks round each whole line. Remove them.")
         parts = ", ".join(["a source", "a destination", "a time"][:min_columns])
-        raise TgnError(f"{name} has no rows of {min_columns} or more columns. Each row needs {parts}.")
+        raise TgnError(
+            f"{name} has no rows of {min_columns} or more columns. Each row needs {parts}. "
+            "A table with an unusual separator needs --separator."
+        )
     check_width(width, name)
 
     lines, cells = zip(*rows, strict=True)
     first = max(_first_data_row(cells, width, min_columns), _after_usual_header(cells, separator))
     if first >= len(rows):
-        raise TgnError(f"{name} has a header but no rows. Give a file with events in it.")
+        raise NoRows.of(name)
     if cells[first][0].startswith("[") and cells[first][-1].endswith("]") and "]" not in cells[first][0]:
         raise TgnError(f"{name} has an array on each line. Save it with an object on each, or as CSV.")
     data = [row for row in cells[first:] if len(row) == width]
     spaced_quotes = f'{separator} "' in text and rows != _sample(text, separator, skip_spaces=False)
     for i in reversed(range(first)):
         is_prose = separator == " " and cells[i][0] in ("#", "%")  # its words may be as many as the columns
-        names = _with_each_feature([cell.lstrip("#% ") for cell in cells[i]], cells[first])
+        names = _with_each_feature([cell.lstrip(f"{NOT_A_COMMENT}#% ") for cell in cells[i]], cells[first])
         if len(names) != width and data and not COMMENT.match(cells[i][0]):
             names = _lined_up(names, data, _is_usual_header(names, separator), name)
         fits = len(names) == width and _filled(names) >= min_columns
@@ -76,6 +97,8 @@ def find_layout(start: bytes, name: str, min_columns: int = MIN_COLUMNS) -> Layo
             f"{name} has spaces both inside its times and between its columns. Use commas or tabs."
         )
     while first and (_is_broken_row(cells[first - 1], min_columns) or _resembles(cells[first - 1], data)):
+        if separator == " " and COMMENT.match(cells[first - 1][0]):
+            break
         first -= 1  # so that it is counted
     return Layout(separator, list(map(str, range(width))), False, lines[first], spaced_quotes)
 
@@ -120,7 +143,7 @@ def _lined_up(names: list[str], data: Sequence[list[str]], is_header: bool, file
 
 def _resembles(cells: list[str], data: Sequence[list[str]]) -> bool:
     """Tells a row of data that has a word for its time from a header: its ids are like those below it."""
-    if not data or len(cells) != len(data[0]) or any(map(TIME_NAME.fullmatch, cells)):
+    if not data or len(cells) != len(data[0]) or any(map(TIME_LIKE.fullmatch, cells)):
         return False
     if re.fullmatch(r"(\D+)1 (?:\1)2", " ".join(cells[:2])):  # as in user1, user2
         return False
@@ -183,7 +206,8 @@ def _sample(text: str, separator: str, skip_spaces: bool = True) -> Rows:
     """The first rows that are not empty."""
     if separator == " ":
         text = single_spaces(text.encode()).decode()
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=skip_spaces)
+    lines = io.StringIO(text.replace(separator, _delimiter(separator)), newline="")
+    reader = csv.reader(lines, delimiter=_delimiter(separator), skipinitialspace=skip_spaces)
     rows, above = [], 0
     usual_limit = csv.field_size_limit(MAX_RECORD_BYTES)
     try:

@@ -3,22 +3,34 @@
 import re
 from collections.abc import Sequence
 
-# Matched against names in lower case, without spaces or punctuation
+# Matched against `simple` names
+ID = r"(node)?(id|key)?"
+ENDS = {
+    "src": rf"(src|source|from|sender|head){ID}|(node|id)1",
+    "dst": rf"(dst|dest|destination|target|to|receiver|recipient|tail){ID}|v|(node|id)2",
+}
+PEOPLE = r"(user|author|customer|reviewer|visitor|buyer|member|student|editor|person)(id|idx|key|name)?|uid"
+THINGS = (
+    r"(item|product|movie|film|book|track|song|artist|video|game|business|venue|page|article|course"
+    r"|subreddit|repo|tag|hashtag)(id|idx|key|name)?|(parent)?asin|iid"
+)
 USUAL_NAMES = {
-    "src": r"(src|source|from|sender|user|author|head)(node)?(id|key)?|u|(node|id)1",
-    "dst": r"(dst|dest|destination|target|to|receiver|recipient|item|tail)(node)?(id|key)?|v|(node|id)2",
+    "src": rf"{ENDS['src']}|(user|author){ID}|u",
+    "dst": rf"{ENDS['dst']}|item{ID}",
     "time": r"t|ts|time|timestamp|date|datetime|createdat|createdutc|unixtime",
     "label": r"label|statelabel",
     "text": r"text",
 }
 USUAL_PAIRS = (("u", "i"), ("i", "j"))  # `i` alone could be either end
 USUAL_FEATURES = r"(commaseparatedlistof)?features|(f|feat|feature)\d+"
-ROW_NUMBERS = r"idx|index|unnamed0\d?"
+ROW_NUMBERS = r"idx|index|unnamed0\d?|indexlevel0"
+TIME_LIKE = re.compile(r"(?i)ts?|.*(time|date|created|when).*")
 REQUIRED = ("src", "dst", "time")
 
 
 def simple(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    """In lower case, without spaces, punctuation or the type that RecBole adds."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.lower())
 
 
 def named_parts(names: Sequence[str]) -> set[str]:

@@ -28,6 +28,8 @@ class Reading:
     set_aside: Callable[[str, pa.Table], object] = lambda name, rows: None  # keeps rows for `combine`
     window: tuple[float, float] = (-math.inf, math.inf)  # events outside it need only their time
     file: str = ""  # the one being read
+    read: int = 0  # rows, counted where they are parsed, as a check on all that is kept or dropped later
+    notes: Counter[str] = field(default_factory=Counter)  # what the user should know of rows that are kept
     dropped: Counter[str] = field(default_factory=Counter)
     faults: list[str] = field(default_factory=list)  # the first few unreadable rows
     span: tuple[float, float] = (math.inf, -math.inf)  # the first and last time, inside the window or not
@@ -36,7 +38,7 @@ class Reading:
 
     def open(self, path: Path) -> AbstractContextManager[Stream]:
         """`files.open_input`, with progress."""
-        return open_input(path, self.advance)
+        return open_input(path, self.advance, lambda name: self.note(f"Left out of {path}: {name}"))
 
     def open_members(self, path: Path) -> AbstractContextManager[Iterator[tuple[str, Stream]]]:
         """`files.open_members`, with progress."""
@@ -47,9 +49,19 @@ class Reading:
 
     def add(self, later: "Reading", reword: Callable[[str], str]) -> None:
         """Take in the report of the next shard."""
+        self.read += later.read
+        self.notes.update(later.notes)
         self.dropped.update(later.dropped)
         self.faults += map(reword, later.faults[: NAMED_ROWS - len(self.faults)])
         self.saw(*later.span)
+
+    def count(self, rows: int) -> None:
+        """Count rows as read. The shared readers do; a source corrects that where a row is not one event."""
+        self.read += rows
+
+    def note(self, what: str, count: int = 1) -> None:
+        if count:
+            self.notes[what] += count
 
     def drop(self, reason: str, count: int = 1) -> None:
         """Count rows that are left out on purpose."""
@@ -92,3 +104,5 @@ class Reading:
             )
         for fault in self.faults:
             log.warning(f"Skipped {fault}")
+        for what, count in self.notes.items():
+            log.warning(what + f" ({count:,} times)" * (count > 1))

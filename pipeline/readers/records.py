@@ -15,7 +15,7 @@ from pipeline.readers.jsonlines import find_json, read_json_lines
 from pipeline.readers.layout import Layout, find_layout
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import PARQUET_MAGIC, TableFile, open_table
-from pipeline.readers.times import to_unix_seconds
+from pipeline.readers.times import to_seconds
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import to_keys, to_text
 
@@ -25,7 +25,7 @@ QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')
 # How to read a field: its type in JSON, and its conversion.
 KEY = pa.string(), to_keys
 TEXT = pa.string(), to_text
-TIME = pa.string(), to_unix_seconds
+TIME = pa.string(), to_seconds
 NUMBER = pa.float64(), partial(to_numbers, decimal_comma=True)  # too small to have thousands
 
 

@@ -1,73 +1,52 @@
 """One way to read a table, whether it is saved as CSV, JSON or Parquet."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.readers.columns import find_decimal_mark, first_doubtful
+from pipeline.readers.columns import NumberFormat, find_number_format
 from pipeline.readers.delimited import read_delimited
-from pipeline.readers.files import Block, Stream, open_input, read_line
-from pipeline.readers.jsonlines import (
-    Fault,
-    find_json,
-    json_blocks,
-    parse_block,
-    read_json_lines,
-    read_json_objects,
-)
-from pipeline.readers.layout import MIN_COLUMNS, SAMPLE_CELL, SAMPLE_ROWS, check_width, find_layout
+from pipeline.readers.files import Block, NoRows, open_input, read_line
+from pipeline.readers.json_fields import find_fields, flattened
+from pipeline.readers.jsonlines import Fault, find_json, parse_block, read_json_lines
+from pipeline.readers.layout import MIN_COLUMNS, SAMPLE_ROWS, check_width, find_layout
 from pipeline.readers.reading import Reading
 from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import is_text
 
-LISTED_NAMES = 12
+LISTED_NAMES = 20
 SAMPLE_BYTES = 2**18
 SAMPLE_LINES = 4  # even of long ones
+SPREAD_ROWS = 2**16
 PARQUET_MAGIC = b"PAR1"
+PARTITION = re.compile(r"(\w+)=(.*)")
 
 
 class TableFile(ABC):
     """Columns are known by position, since their names may be missing or repeated."""
 
+    path: Path
     names: list[str]
     has_header = True
-    decimal_comma = False
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def listing(self) -> str:
-        """The columns, for a message."""
-        if not self.has_header:
-            return f"it has no header, and columns 0 to {len(self.names) - 1}"
-        more = ", ..." * (len(self.names) > LISTED_NAMES)
-        return f"it has {', '.join(map(repr, self.names[:LISTED_NAMES]))}{more}"
+    derived: Collection[int] = ()  # nested fields, and the columns in folder names
+    separator = ""  # of CSV
+    konect_shape = ""  # `bip`, `sym` or `asym`, from the first line of a file in KONECT's layout
 
     @abstractmethod
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
         """Yield `columns`, named by position, and each row's `line`. `numeric` is a hint for speed."""
-
-    def settle_decimal_mark(self, columns: Sequence[int]) -> None:
-        """Set `decimal_comma` by the columns that hold numbers. Others may hold lists or addresses."""
-        return
-
-    def without_comments(self, rows: pa.Table, reading: Reading) -> pa.Table:
-        """For rows whose first column holds ids."""
-        return rows
-
-    def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
-        """Stop at a number that could be read in two ways. Only CSV has those."""
-        return
 
     @cached_property
     def sample(self) -> pa.Table:
@@ -76,80 +55,95 @@ class TableFile(ABC):
         for rows in self.read(range(len(self.names)), reading):
             return rows
         reading.check(0)
-        raise TgnError(f"{self.path} has no rows. Give a file with events in it.")
+        raise NoRows.of(self.path)
+
+    def spread(self, columns: Sequence[int]) -> pa.Table:
+        """Evenly spaced rows of the whole file, for what the first ones cannot settle."""
+        spread = Spread()
+        for rows in self.read(columns, Reading()):
+            spread.add(rows)
+        return spread.table()
+
+    def number_format(self, columns: Sequence[int]) -> NumberFormat:
+        """By the given columns alone, since others may hold lists or addresses."""
+        if not self.separator:
+            return NumberFormat()
+        samples = (self.sample.column(i)[:SAMPLE_ROWS].drop_null() for i in columns)
+        return find_number_format([cells.to_pylist() for cells in samples if is_text(cells)], self.separator)
+
+    def listing(self) -> str:
+        """The columns, for a message."""
+        if not self.has_header:
+            return f"it has no header, and columns 0 to {len(self.names) - 1}"
+        more = ", ..." * (len(self.names) > LISTED_NAMES)
+        return f"it has {', '.join(map(repr, self.names[:LISTED_NAMES]))}{more}"
 
 
-def open_table(path: Path, min_columns: int = MIN_COLUMNS) -> TableFile:
+class Spread:
+    """Evenly spaced rows of any number of blocks, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.blocks: list[pa.Table] = []
+        self.rows, self.step = 0, 1
+
+    def add(self, block: pa.Table) -> None:
+        self.blocks.append(block.take(np.arange(-self.rows % self.step, len(block), self.step)))
+        self.rows += len(block)
+        while self.rows > self.step * SPREAD_ROWS:
+            self.blocks, self.step = [self.table()[::2]], 2 * self.step
+
+    def table(self) -> pa.Table:
+        return pa.concat_tables(self.blocks)
+
+
+def open_table(path: Path, min_columns: int = MIN_COLUMNS, separator: str | None = None) -> TableFile:
+    file: TableFile
     with open_input(path) as stream:
         if stream.peek().startswith(PARQUET_MAGIC):
-            return ParquetFile(path)
-        if find_json(stream):
-            return JsonFile(path, stream)
-        start = stream.read(SAMPLE_BYTES) + read_line(stream)
-        start += b"".join(read_line(stream) for _ in range(SAMPLE_LINES - len(start.splitlines())))
-    return DelimitedFile(path, start, min_columns)
+            file = ParquetFile(path)
+        elif find_json(stream):
+            file = JsonFile(path)
+        else:
+            start = stream.read(SAMPLE_BYTES) + read_line(stream)
+            start += b"".join(read_line(stream) for _ in range(SAMPLE_LINES - len(start.splitlines())))
+            file = DelimitedFile(path, start, min_columns, separator)
+    folders = takewhile(bool, (PARTITION.fullmatch(folder.name) for folder in path.absolute().parents))
+    values = {match[1]: unquote(match[2]) for match in folders if match and match[1] not in file.names}
+    return Partition(file, values) if values and file.has_header else file
 
 
 class DelimitedFile(TableFile):
-    def __init__(self, path: Path, start: bytes, min_columns: int) -> None:
-        super().__init__(path)
-        self.layout = layout = find_layout(start, str(path), min_columns)
-        self.names, self.has_header = layout.names, layout.has_header
-        self.shows_decimal_mark = False  # or else `decimal_comma` is only what is usual with this separator
-
-    def settle_decimal_mark(self, columns: Sequence[int]) -> None:
-        samples = (self.sample.column(i)[:SAMPLE_ROWS].drop_null().to_pylist() for i in columns)
-        cells = [[cell[:SAMPLE_CELL].strip() for cell in sample] for sample in samples]
-        self.decimal_comma, self.shows_decimal_mark = find_decimal_mark(cells, self.layout.separator)
-
-    def without_comments(self, rows: pa.Table, reading: Reading) -> pa.Table:
-        is_comment = pc.or_(*(pc.starts_with(rows["0"], mark) for mark in ("# ", "% ")))
-        return reading.keep(rows, pc.invert(is_comment.fill_null(False)), "comment")
+    def __init__(self, path: Path, start: bytes, min_columns: int, separator: str | None) -> None:
+        self.layout = layout = find_layout(start, str(path), min_columns, separator)
+        self.path, self.names = path, layout.names
+        self.has_header, self.separator = layout.has_header, layout.separator
+        if konect := re.match(rb"% ?(bip|sym|asym)\b", start):
+            self.konect_shape = konect[1].decode()
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
-        numeric = () if self.decimal_comma else numeric  # Arrow would take 1.234 for a little over one
         with reading.open(self.path) as stream:
             yield from read_delimited(stream, self.layout, columns, reading, numeric)
 
-    def check_numbers(self, rows: pa.Table, columns: Sequence[int]) -> None:
-        for position in () if self.shows_decimal_mark else columns:
-            values = rows[str(position)]
-            if (row := first_doubtful(values, self.decimal_comma)) >= 0:
-                raise TgnError(
-                    f"{self.path} line {rows['line'][row]}: the mark in {values[row].as_py()!r} could part "
-                    "thousands or decimals. Save the file with commas between the columns, decimal points "
-                    "and no thousands separators."
-                )
-
 
 class JsonFile(TableFile):
-    def __init__(self, path: Path, stream: Stream) -> None:
-        super().__init__(path)
-        self.types: dict[str, pa.DataType] = {}
-        self.numbers: set[str] = set()  # the fields that are written as such
-        for _, record in read_json_objects(islice(json_blocks(stream, SAMPLE_BYTES), 1), Reading()):
-            for name, value in record.items():
-                if self.types.get(name, pa.null()) == pa.null():
-                    self.types[name] = _json_type(value)
-                    if type(value) in (int, float):
-                        self.numbers.add(name)
-        check_width(len(self.types), str(path))
-        self.names = [name for name, kind in self.types.items() if kind is not None]
-        if not self.names:
-            raise TgnError(f"{path} has no rows. Save it as JSON Lines, with one object for each event.")
+    def __init__(self, path: Path) -> None:
+        self.path, self.fields = path, find_fields(path)
+        self.names = list(self.fields)
+        self.derived = {i for i, field in enumerate(self.fields.values()) if len(field.keys) > 1}
 
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
         positions = {self.names[i]: str(i) for i in columns}
-        types = {
-            name: pa.string() if self.types[name] == pa.null() else self.types[name] for name in positions
-        }
-        floats = {self.names[i]: pa.float64() for i in numeric if self.names[i] in self.numbers}
+        fields = {name: self.fields[name] for name in positions}
+        types = {name: field.type for name, field in fields.items()}
+        floats = {self.names[i]: pa.float64() for i in numeric if fields[self.names[i]].is_number}
+        is_nested = any(i in self.derived for i in columns)
 
         def parse(schema: pa.Schema, block: Block) -> tuple[pa.Table, list[Fault]]:
+            block = flattened(block, fields) if is_nested else block
             rows, faults = parse_block(pa.schema(types | floats), block)
             return parse_block(schema, block) if faults and floats else (rows, faults)
 
@@ -158,20 +152,16 @@ class JsonFile(TableFile):
                 yield rows.rename_columns([*positions.values(), "line"])
 
 
-def _json_type(value: Any) -> pa.DataType | None:
-    """None for a nested value that no event has a use for."""
-    if isinstance(value, list):
-        return pa.list_(pa.float64()) if value and isinstance(value[0], int | float) else None
-    return {type(None): pa.null(), bool: pa.bool_(), dict: None}.get(type(value), pa.string())
-
-
 class ParquetFile(TableFile):
     BATCH_ROWS, BATCH_VALUES = 2**13, 2**23
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path)
+        self.path = path
         with self._opened() as file:
-            self.names = file.schema_arrow.names
+            own = list(file.schema_arrow)
+        self.keys = [(field.name,) for field in own] + [keys for field in own for keys in _nested(field)]
+        self.names, self.derived = list(map(".".join, self.keys)), range(len(own), len(self.keys))
+        self.has_header = self.names != list(map(str, range(len(self.names))))
         check_width(len(self.names), str(path))
 
     @contextmanager
@@ -187,15 +177,20 @@ class ParquetFile(TableFile):
     def read(
         self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
     ) -> Iterator[pa.Table]:
-        positions = {self.names[i]: str(i) for i in columns}
         line, size = 1, self.path.stat().st_size
         with self._opened() as file:
             height = max(1, min(self.BATCH_ROWS, self.BATCH_VALUES // _values_in_a_row(file.metadata)))
-            for batch in file.iter_batches(height, columns=list(positions)):
-                rows = {position: _plain(batch[name]) for name, position in positions.items()}
+            for batch in file.iter_batches(height, columns=list({self.keys[i][0] for i in columns})):
+                rows = {str(i): _column(batch, *self.keys[i]) for i in columns}
+                reading.count(len(batch))
                 yield pa.table(rows | {"line": line + np.arange(len(batch))})
                 line += len(batch)
                 reading.advance(size * len(batch) // file.metadata.num_rows)
+
+
+def _nested(field: pa.Field) -> Iterator[tuple[str, ...]]:
+    for child in field.type if pa.types.is_struct(field.type) else ():
+        yield from ((field.name, *keys) for keys in [*_nested(child)] or [(child.name,)])
 
 
 def _values_in_a_row(metadata: pq.FileMetaData) -> int:
@@ -206,7 +201,32 @@ def _values_in_a_row(metadata: pq.FileMetaData) -> int:
     return sum(group.column(i).num_values for i in range(group.num_columns)) // max(group.num_rows, 1) or 1
 
 
-def _plain(values: pa.Array) -> pa.Array:
-    if pa.types.is_string_view(values.type):  # few of Arrow's functions take one
-        return values.cast(pa.string())
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+def _column(batch: pa.RecordBatch, name: str, *inner: str) -> pa.Array:
+    values = pc.struct_field(batch[name], list(inner)) if inner else batch[name]
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    is_view = pa.types.is_string_view(values.type)  # few of Arrow's functions take one
+    return values.cast(pa.string()) if is_view else values
+
+
+class Partition(TableFile):
+    """A file under folders such as `year=2024`, as Spark, Arrow and DuckDB write them, has those columns."""
+
+    def __init__(self, file: TableFile, values: dict[str, str]) -> None:
+        self.file, self.path, self.separator = file, file.path, file.separator
+        self.names = [*file.names, *values]
+        self.values = {
+            i: pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
+            for i, value in enumerate(values.values(), len(file.names))
+        }
+        self.derived = {*file.derived, *self.values}
+
+    def read(
+        self, columns: Sequence[int], reading: Reading, numeric: Collection[int] = ()
+    ) -> Iterator[pa.Table]:
+        for rows in self.file.read([i for i in columns if i not in self.values] or [0], reading, numeric):
+            found = {
+                str(i): pa.repeat(self.values[i], len(rows)) if i in self.values else rows[str(i)]
+                for i in columns
+            }
+            yield pa.table(found | {"line": rows["line"]})

@@ -1,6 +1,7 @@
-"""Times as people write them, to seconds. A time without a zone is UTC."""
+"""Deciding how a column writes its times. A column has one reading, and where two fit, the user is asked."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -8,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import to_numbers
+from pipeline.readers.columns import share_matching, to_numbers
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import is_text, to_keys
 from tgn_core.support.times import (
     COMPACT_DATE,
     SPREADSHEET,
     TICKS_PER_SECOND,
+    YEAR,
     find_date_order,
     from_dates,
     from_iso,
@@ -23,121 +25,225 @@ from tgn_core.support.times import (
     ticks_by_size,
 )
 
-MIN_UNIX_SECONDS = 3e8  # 1979; smaller numbers count from the start of a recording
-SMALL_NUMBER = r"^\s*-?\d{1,8}([.,]\d*)?\s*$"
-ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?[eE]\+(?:09|1\d)")  # 1.70415E+12
-MAX_SERIAL = 100_000
+DAY = 86_400
+MODERN = 3e8, 4.3e9  # Unix seconds from 1979 to 2106. Smaller numbers count from the start of a recording.
+MOST = 0.9  # of a column's values
 FIRST_ROWS = 100
+MAX_SERIAL = 100_000
+ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?[eE]\+(?:09|1\d)")  # 1.70415E+12
+TIME_OF_DAY = r"(?i)^\s*\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?\s*$"
+
+# Dates that are all digits, and months: a pattern, and how to write them out
+DD, MM, YYYY = r"(0?[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])", r"((?:1[6-9]|20)\d\d)"
+SPELLINGS = (
+    (COMPACT_DATE, r"\1-\2-\3T\4\5.\6"),
+    (rf"^{DD}([0-3]\d){YYYY}(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?$", r"\1/\2/\3 \4:\5:\6"),
+    (rf"^((?:19|20)\d\d){MM}$", r"\1-\2-01"),
+    (rf"^{YYYY}(?:[-/M](0?[1-9]|1[0-2]))$", r"\1-\2-01"),
+    (rf"^(0?[1-9]|1[0-2])[-/]{YYYY}$", r"\2-\1-01"),
+    (rf"^(\pL{{3,9}})[ ,.-]+{YYYY}$", r"1 \1 \2"),
+)
+SIX_DIGITS = r"^(\d?\d)(\d\d)(\d\d)$", r"\1/\2/\3"
+# With the least range that shows more than a short run of seconds
+SIX_DIGIT_DATES = {
+    rf"^\d?\d{MM}[0-3]\d$": 200,
+    rf"^{DD}{MM}\d\d$": 20_000,
+    r"^(0?[1-9]|1[0-2])[0-3]\d\d\d$": 40_000,
+}
+# Counts that would also be seconds on a relative clock, by the range in which they are likely
+OTHER_COUNTS = {SPREADSHEET: ("a spreadsheet's dates", 29_221, 54_789), YEAR: ("years", 1400, 2100)}
+
+# What programs write for "unknown" or "for ever": the start or the end of their calendar
+PLACEHOLDERS = np.array(
+    [
+        *("0001-01-01", "1000-01-01", "1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
+        *("1900-01-01", "1904-01-01", "1970-01-01", "2038-01-19", "2099-01-01", "2100-01-01", "2106-02-07"),
+        *("2200-01-01", "2262-04-12", "2286-11-21"),
+    ],
+    "datetime64[s]",
+).astype(float)
+FAR_FUTURE = 2e10  # the year 2603
 
 
 @dataclass(frozen=True)
 class TimeFormat:
     """How one column writes its times."""
 
-    clock: Literal["unix", "relative"] = "relative"
-    unit: str | None = None
+    unit: str | None = None  # of its numbers. Among dates there is none.
     date_order: str | None = None
-    compact: bool = False
     decimal_comma: bool = False
-    spelt_out: bool = False  # mostly dates rather than numbers
+    has_options: bool = True  # if not, the file's format says that small numbers are seconds
+    clock: Literal["unix", "relative"] = "relative"
+    spelling: tuple[str, str] | None = None
+    mixed: bool = False  # a number that is a modern Unix time in some other unit is in that unit
 
-    def fitted(self, sample: pa.Array) -> Self:
+    def fitted(self, values: pa.Array) -> Self:
         """Settle what the user left open."""
-        numbers = to_numbers(sample, self.decimal_comma).drop_null().to_numpy()
-        if pa.types.is_duration(sample.type):
-            return self
-        if pa.types.is_temporal(sample.type) or len(numbers) < (len(sample) - sample.null_count) / 2:
-            order = self.date_order or (
-                find_date_order(pc.unique(sample).drop_null().to_pylist()) if is_text(sample) else None
+        if pa.types.is_temporal(values.type):
+            return replace(self, clock="relative" if pa.types.is_duration(values.type) else "unix")
+        values = values.drop_null()
+        _check_not_rounded(values)
+        if self.unit in OTHER_COUNTS or (is_text(values) and len(values) and from_iso(values) is not None):
+            return replace(self, clock="unix", mixed=not self.unit)
+        spelling = None if self.unit else _find_spelling(values, bool(self.date_order))
+        values = _spelt_out(values, spelling) if spelling else values
+        numbers = to_numbers(values, self.decimal_comma).drop_null().to_numpy()
+        if len(numbers) < len(values) / 2:
+            dates = pc.unique(values).to_pylist() if is_text(values) and not self.date_order else ()
+            order = self.date_order or find_date_order(dates)
+            return replace(self, clock="unix", date_order=order, spelling=spelling, mixed=not self.unit)
+        return self._fitted_to_numbers(numbers[np.isfinite(numbers)])
+
+    def _fitted_to_numbers(self, numbers: np.ndarray) -> Self:
+        sizes = np.abs(numbers[np.abs(numbers) > 1])  # 0 and -1 fit every unit
+        typical = float(np.sort(sizes)[len(sizes) // 2]) if len(sizes) else 0
+        rate = TICKS_PER_SECOND[self.unit] if self.unit else ticks_by_size(typical)
+        unit = next(name for name, each in TICKS_PER_SECOND.items() if each == rate)
+        modern = _is_modern(sizes)
+        others = sizes[modern & (ticks_by_size(sizes) != rate)]
+        # A column that passes through every size, as milliseconds around 1970 do, has one unit.
+        mixed = typical / rate >= MODERN[0] and len(others) >= np.count_nonzero(~modern)
+        if self.unit and mixed and 0 < len(others) < np.count_nonzero(modern):
+            raise TgnError(
+                f"The time {others[0]:.0f} is not in {unit}, as others are. Leave out --time-unit."
             )
-            return replace(self, clock="unix", date_order=order, spelt_out=is_text(sample))
-        if not len(numbers):
-            return self
-        if self.unit == SPREADSHEET:
-            return replace(self, clock="unix")
-        if not self.unit and _are_compact(sample):
-            return replace(self, clock="unix", compact=True)
-        if self.unit:
-            _check_one_unit(numbers, self.unit)
-        typical = np.median(numbers)
-        unit = self.unit or next(u for u, rate in TICKS_PER_SECOND.items() if rate == ticks_by_size(typical))
-        if typical / TICKS_PER_SECOND[unit] < MIN_UNIX_SECONDS:
-            return replace(self, unit=self.unit or "s")
-        return replace(self, clock="unix")
+        if not self.unit and self.has_options:
+            _check_one_reading(numbers, typical / rate)
+        is_unix = typical / rate >= MODERN[0] or (rate > 1 and not self.unit)
+        return replace(
+            self, unit=unit, clock="unix" if is_unix else "relative", mixed=bool(mixed and not self.unit)
+        )
 
     def seconds(self, values: pa.Array) -> pa.Array:
-        if self.unit == SPREADSHEET:
-            seconds = from_numbers(to_numbers(values, self.decimal_comma), SPREADSHEET)
-            return pc.coalesce(seconds, to_seconds(values, None, self.date_order))
-        if self.compact:
-            values = _spell_out_compact(values)
-        elif self.clock == "relative" and is_text(values):
-            values = to_numbers(values, self.decimal_comma)
-        if self.spelt_out and not self.unit:  # among dates, 2024 or 45292 is no second of 1970
-            values = pc.if_else(pc.match_substring_regex(values, SMALL_NUMBER), None, values)
-        return to_seconds(values, self.unit, self.date_order, self.decimal_comma)
-
-
-def to_unix_seconds(values: pa.Array) -> pa.Array:
-    """For a site's records, whose times all have dates."""
-    if _are_compact(values[:FIRST_ROWS]):
-        values = _spell_out_compact(values)
-    seconds = to_seconds(values, decimal_comma=True)
-    if 0 < (last := pc.max(seconds).as_py() or 0) < MAX_SERIAL:
-        raise TgnError(f"Times such as {last:g} are a spreadsheet's counts of days. Save them as dates.")
-    return seconds
-
-
-def _check_one_unit(ticks: np.ndarray, unit: str) -> None:
-    """Some numbers are Unix times in the unit given, and others only in another."""
-    rates = ticks_by_size(ticks)
-    is_unix = np.abs(ticks / rates - 2e9) < 1.5e9  # 1985 to 2080, in the unit that its size suggests
-    fits = rates == TICKS_PER_SECOND[unit]
-    if (is_unix & fits).any() and len(odd := ticks[is_unix & ~fits]):
-        raise TgnError(f"The time {odd[0]:.0f} is not in {unit}, as others are. Leave out --time-unit.")
-
-
-def _are_compact(values: pa.Array) -> bool:
-    return (pc.mean(pc.match_substring_regex(_digits(values), COMPACT_DATE)).as_py() or 0) > 0.99
-
-
-def _spell_out_compact(values: pa.Array) -> pa.Array:
-    spelt = pc.replace_substring_regex(_digits(values), COMPACT_DATE, r"\1-\2-\3T\4\5.\6")
-    return pc.ascii_rtrim(spelt, "T.")
-
-
-def to_seconds(
-    values: pa.Array, unit: str | None = None, date_order: str | None = None, decimal_comma: bool = False
-) -> pa.Array:
-    """float64 seconds from numbers, timestamps or text; null where a value is no time.
-
-    Without a `unit`, numbers are Unix times in whichever unit fits their size. Without a `date_order`,
-    dates such as 01/02/2024 need another among `values` that settles it.
-    """
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    if pa.types.is_temporal(values.type):
-        return from_temporal(values)
-    if is_text(values) and (seconds := from_iso(values)) is not None:
+        """float64, and null where a value is no time."""
+        if pa.types.is_temporal(values.type):
+            return from_temporal(values)
+        if self.spelling:
+            values = _spelt_out(values, self.spelling)
+        if is_text(values) and not self.unit and (seconds := from_iso(values)) is not None:
+            return seconds
+        numbers = self._ticks(values)
+        if self.mixed:
+            ticks = numbers.to_numpy(zero_copy_only=False)
+            modern, usual = _is_modern(ticks), TICKS_PER_SECOND[self.unit or "s"]
+            # Among dates, 2024 or 45292 is no second of 1970.
+            counted = numbers if self.unit else pc.if_else(modern, numbers, None)
+            seconds = from_numbers(counted, np.where(modern, ticks_by_size(ticks), usual))
+        else:
+            seconds = from_numbers(numbers, self.unit or "s")
+        if self.clock == "unix" and is_text(values) and numbers.null_count > values.null_count:
+            dates = pc.if_else(numbers.is_null(), values, None)
+            seconds = pc.coalesce(seconds, from_dates(dates, self.date_order))
         return seconds
-    if is_text(values) or values.type == pa.float32():
-        _check_not_rounded(values[:FIRST_ROWS].drop_null().to_pylist())
-    numbers = to_numbers(values, decimal_comma)
-    seconds = from_numbers(numbers, unit)
-    if is_text(values) and numbers.null_count > values.null_count:
-        seconds = pc.coalesce(seconds, from_dates(pc.if_else(numbers.is_null(), values, None), date_order))
-    return seconds
+
+    def _ticks(self, values: pa.Array) -> pa.Array:
+        if self.unit == "ns":  # more digits than a float holds
+            with suppress(pa.ArrowInvalid):
+                return values.cast(pa.int64())
+        return to_numbers(values, self.decimal_comma)
 
 
-def _check_not_rounded(times: list[str | float]) -> None:
+def _is_modern(ticks: np.ndarray) -> np.ndarray:
+    seconds = ticks / ticks_by_size(ticks)
+    return (MODERN[0] <= seconds) & (seconds < MODERN[1])
+
+
+def _find_spelling(values: pa.Array, has_order: bool) -> tuple[str, str] | None:
+    digits = _digits(values[:: len(values) // 1000 + 1])
+    digits = digits.filter(pc.invert(pc.match_substring_regex(digits, r"^(0+|-1|9999.*)$")))
+    known = (*SPELLINGS, SIX_DIGITS) if has_order else SPELLINGS
+    return next((each for each in known if share_matching(digits, each[0]) >= MOST), None)
+
+
+def _spelt_out(values: pa.Array, spelling: tuple[str, str]) -> pa.Array:
+    return pc.ascii_rtrim(pc.replace_substring_regex(_digits(values), *spelling), "T.: ")
+
+
+def _digits(values: pa.Array) -> pa.Array:
+    """As text, without the `.0` that pandas adds."""
+    if pa.types.is_floating(values.type):
+        is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+        values = pc.if_else(is_whole, values, 0).cast(pa.int64())
+    return pc.replace_substring_regex(to_keys(values), r"^(\d+)\.0$", r"\1")
+
+
+def _check_one_reading(numbers: np.ndarray, typical_seconds: float) -> None:
+    example = f"Times such as {numbers[len(numbers) // 2]:.15g}" if len(numbers) else ""
+    if typical_seconds >= MODERN[1]:
+        raise TgnError(f"{example} are no modern Unix times in any unit. Pass --time-unit s, ms, us or ns.")
+    for unit, (what, low, high) in OTHER_COUNTS.items():
+        if np.count_nonzero((low <= numbers) & (numbers < high)) > MOST * len(numbers):
+            raise TgnError(f"{example} could be seconds or {what}. Pass --time-unit s or --time-unit {unit}.")
+    if 1e4 < typical_seconds < 1e6 and len(distinct := np.unique(numbers[numbers > 0])) >= 10:
+        digits = _digits(pa.array(distinct[:: len(distinct) // 1000 + 1]))
+        for pattern, least_range in SIX_DIGIT_DATES.items():
+            if np.ptp(distinct) >= least_range and share_matching(digits, pattern) > 0.99:
+                raise TgnError(f"{example} could be seconds or dates. Pass --time-unit s or --date-order.")
+
+
+def _check_not_rounded(values: pa.Array) -> None:
     """As a spreadsheet shows them, or as float32 holds them. R writes a few round times in that way too."""
-    rounded = [t for t in times if (ROUNDED.fullmatch(t) if isinstance(t, str) else t >= MIN_UNIX_SECONDS)]
-    if len(rounded) > max(len(times) / 2, 1):
+    if not (is_text(values) or values.type == pa.float32()):
+        return
+    times = values[:FIRST_ROWS].drop_null().to_pylist()
+    rounded = [t for t in times if (ROUNDED.fullmatch(t) if isinstance(t, str) else t >= MODERN[0])]
+    if len(rounded) > len(times) / 2:
         raise TgnError(
             f"A program has rounded the times to a few digits, as in {rounded[0]}. "
             "Save the file again from its origin, with the times as dates or as text."
         )
 
 
-def _digits(values: pa.Array) -> pa.Array:
-    return to_keys(values.cast(pa.int64(), safe=False) if pa.types.is_floating(values.type) else values)
+def holds_dates(values: pa.Array) -> bool:
+    """Whether most of a column's first values are dates or Unix times."""
+    values = values.drop_null()[:FIRST_ROWS]
+    if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):
+        return False
+    for order in ("dmy", "mdy"):
+        time_format = TimeFormat(date_order=order, has_options=False).fitted(values)
+        is_dated = time_format.clock == "unix" and time_format.spelling != SIX_DIGITS
+        if is_dated and time_format.seconds(values).null_count < len(values) / 2:
+            return True
+    return False
+
+
+def holds_times_of_day(values: pa.Array) -> bool:
+    return pa.types.is_time(values.type) or (is_text(values) and share_matching(values, TIME_OF_DAY) >= MOST)
+
+
+def join_date_and_time(dates: pa.Array, times_of_day: pa.Array) -> pa.Array:
+    """A date may come with midnight on it, as from a spreadsheet."""
+    days = pc.replace_substring_regex(_digits(dates), r"[ T]00:00:00(\.0+)?Z?$", "")
+    return pc.binary_join_element_wise(days, to_keys(times_of_day), " ")
+
+
+def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
+    """A day either way allows for time zones."""
+    bounds = np.ravel([PLACEHOLDERS - DAY, PLACEHOLDERS + DAY + 1], order="F")
+    return (np.searchsorted(bounds, seconds) % 2 == 1) | (seconds >= FAR_FUTURE)
+
+
+def are_placeholders(seconds: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Which Unix times both could be placeholders and stand apart from the `column`'s other times."""
+    suspects = could_be_placeholders(seconds)
+    others = np.unique(column[np.isfinite(column) & ~could_be_placeholders(column)])
+    if not len(others):
+        return np.zeros_like(suspects)
+    reach = max(366 * DAY, 3 * np.median(np.diff(others)) if len(others) > 10 else 0)
+    return suspects & (np.searchsorted(others, seconds - reach) == np.searchsorted(others, seconds + reach))
+
+
+def to_seconds(values: pa.Array) -> pa.Array:
+    """float64 seconds from a site's times, which are all modern; null where a value is no such time."""
+    _check_not_rounded(values)
+    spelling = (
+        SPELLINGS[0] if _find_spelling(values[:FIRST_ROWS].drop_null(), False) == SPELLINGS[0] else None
+    )
+    seconds = TimeFormat(None, None, True, clock="unix", spelling=spelling, mixed=True).seconds(values)
+    if (
+        seconds.null_count == len(seconds)
+        and 1 < (last := pc.max(to_numbers(values, True)).as_py() or 0) < MAX_SERIAL
+    ):
+        raise TgnError(f"Times such as {last:g} are a spreadsheet's counts of days. Save them as dates.")
+    suspects = could_be_placeholders(seconds.to_numpy(zero_copy_only=False))
+    return pc.if_else(suspects, None, seconds) if suspects.any() else seconds

@@ -10,7 +10,8 @@ A source turns files into Arrow tables of events, all with the same columns:
     line        optional    where the row stands in its file, to name it in a message; not stored
 
 Any other column, such as a tweet's `kind`, reaches edges.parquet. The ingest stage applies the time
-window and counts rows without a time or an id as unreadable, so a source need do neither.
+window and counts rows without a time or an id, so a source need do neither. It also checks that the rows
+which `Reading.count` was told of all end up kept or dropped.
 """
 
 from abc import ABC, abstractmethod
@@ -21,9 +22,10 @@ from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 
+from pipeline.readers.inputs import data_files
 from pipeline.readers.reading import Reading
 from pipeline.support.sql import Database
-from tgn_core.support.settings import Settings
+from tgn_core.support.settings import Settings, setting
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Plan:
     columns: Sequence[str] = ()  # a name for each number in the `features` column
     recipe: Mapping[str, Any] = field(default_factory=dict)  # such as since, min_degree and features
     combine: bool = False  # whether the events must pass through `Source.combine`
+    several_edges: bool = False  # whether `combine` may make several of one row; each then counts as read
     unique: str | None = None  # a column of record ids; of events that share one, the first is kept
     companions: Sequence[Path] = ()  # files beside the inputs that the events also depend on
 
@@ -49,9 +52,15 @@ class Source(Settings, ABC):
     parses_in_python: ClassVar[bool] = False  # if so, even plain files are worth a process each
     independent_lines: ClassVar[bool] = False  # if so, `read` may be shown only a part of a JSON Lines file
 
+    overlap: str | None = setting(
+        None,
+        "What to do with a row without an id that an earlier file has too.  [default: ask]",
+        choices=("drop", "keep"),
+    )
+
     def files_in(self, folder: Path) -> list[Path]:
-        """The files to read when the user names a folder."""
-        return [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+        """The files to read when the user names a folder. The ingest stage names the others."""
+        return data_files(folder)
 
     @abstractmethod
     def plan(self, files: Sequence[Path]) -> Plan:

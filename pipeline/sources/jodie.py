@@ -7,12 +7,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.edgelist import EdgeList, agree
+from pipeline.readers.edgelist import EdgeList, agree, open_edge_lists, read_edges
 from pipeline.readers.exported import companions, exported_shape, exported_tables, with_edge_features
 from pipeline.readers.files import open_members
 from pipeline.readers.headers import columns_in_order, data_columns, matching
 from pipeline.readers.names import USUAL_FEATURES
 from pipeline.readers.reading import Reading
+from pipeline.readers.sides import is_tgn_layout
 from pipeline.readers.tabular import open_table
 from pipeline.sources.base import Plan, Source
 from tgn_core.support.errors import TgnError
@@ -29,7 +30,7 @@ class Jodie(Source):
         return exported_tables(folder) or super().files_in(folder)
 
     def plan(self, files: Sequence[Path]) -> Plan:
-        edge_lists = [_edges(path) for path in files]
+        edge_lists = open_edge_lists(files, _edges)
         clock, names = agree(edge_lists)
         if (shape := exported_shape(files[0])) is None:
             _check_bipartite(edge_lists[0])
@@ -39,7 +40,7 @@ class Jodie(Source):
         return Plan(bipartite, directed, kinds, clock, columns, companions=companions(files))
 
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
-        return _edges(path).events(reading)
+        return read_edges(path, _edges, reading)
 
 
 def is_jodie(path: Path) -> bool:
@@ -61,14 +62,13 @@ def _edges(path: Path) -> EdgeList:
     if parts.get("label") in matching(file, USUAL_FEATURES):
         del parts["label"]
     features = [i for i in columns if i not in parts.values()]
-    return EdgeList(file, parts["src"], parts["dst"], parts["time"], parts.get("label"), features=features)
+    return EdgeList(file, features=features, **parts)
 
 
 def _check_bipartite(edges: EdgeList) -> None:
-    """TGN's layout numbers all nodes together, so there an id in both columns is one node."""
     file = edges.file
     sources, destinations = (to_keys(file.sample.column(end)) for end in (edges.src, edges.dst))
-    if len(matching(file, "u|i|idx")) == 3 and pc.any(pc.is_in(sources, destinations)).as_py():
+    if is_tgn_layout(edges) and pc.any(pc.is_in(sources, destinations)).as_py():
         raise TgnError(
             f"{file.path} is in TGN's layout and is not bipartite. Read it with the `table` source."
         )

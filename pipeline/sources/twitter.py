@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pipeline.readers.escapes import unescape_all
 from pipeline.readers.reading import Reading
-from pipeline.readers.times import to_seconds, to_unix_seconds
+from pipeline.readers.times import to_seconds
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.twitter_files import FORMATS, V1_TIME, TweetFile
 from pipeline.sources.twitter_tweets import Tweet, TweetParser
@@ -130,7 +130,12 @@ class Twitter(Source):
             reading.file = str(path)
             with closing(iter(TweetFile(path, reading))) as tweets:  # type: ignore[type-var]
                 if next(tweets, None):
-                    return Plan(kinds=("user", "user"), recipe=self.recipe, combine=True)
+                    return Plan(
+                        kinds=("user", "user"),
+                        recipe=self.recipe,
+                        combine=True,
+                        several_edges=self.all_mentions,
+                    )
         place = files[0] if len(files) == 1 else f"any of the {len(files):,} files"
         cause = f" ({reading.faults[0]})" if reading.faults else ""
         raise TgnError(f"There are no tweets in {place}{cause}. Give {FORMATS}.")
@@ -177,4 +182,4 @@ def _set_notes_aside(parser: TweetParser, reading: Reading) -> None:
 def _seconds(times: pa.Array) -> pa.Array:
     """v1.1's spelling gets a quick path of its own."""
     v1 = pc.strptime(times, V1_TIME, "s", error_is_null=True)
-    return pc.coalesce(to_seconds(v1), to_unix_seconds(pc.if_else(v1.is_null(), times, None)))
+    return pc.coalesce(to_seconds(v1), to_seconds(pc.if_else(v1.is_null(), times, None)))

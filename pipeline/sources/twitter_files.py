@@ -98,6 +98,7 @@ class TweetFile:
             return
         if not tweets:
             self.reading.drop(NOT_A_TWEET)
+        self.reading.count(len(tweets[1:]))  # a page was counted as one row
         for tweet in tweets:
             if isinstance(tweet.get("user"), dict):
                 yield from self._parse(line, self.parser.from_v1, tweet)

@@ -134,7 +134,9 @@ def _revisions(path: Path, reading: Reading) -> Iterator[Revision]:
     with reading.open_members(path) as members:
         for _, stream in members:
             if is_export(stream):
-                yield from read_revisions(stream)
+                for revision in read_revisions(stream):
+                    reading.count(1)
+                    yield revision
 
 
 def _events(edits: Iterator[tuple], workers: int) -> Iterator[pa.Table]:

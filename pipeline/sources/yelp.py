@@ -113,6 +113,7 @@ class Yelp(Source):
                 elif _role(records) == "business" and not self._everywhere:
                     for rows in records.read(reading, **BUSINESS):
                         reading.set_aside("businesses", rows)
+                        reading.count(-len(rows))  # they are no events
 
     def combine(self, db: Database) -> str:
         self._check({"review", "business" if ("businesses",) in db.sql("SHOW TABLES").fetchall() else None})

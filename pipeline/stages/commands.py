@@ -1,17 +1,18 @@
 """The functions behind `tgn build` and its four stages. Options are the commands', with underscores."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pipeline.features import FEATURIZERS, featurizer_class
+from pipeline.readers.inputs import Inputs, as_paths
 from pipeline.sources import source_class
 from pipeline.stages.describe import run_describe
 from pipeline.stages.featurize import Featurize, feature_option_groups
 from pipeline.stages.filter import Filter
-from pipeline.stages.ingest import Ingest, Window, find_files
+from pipeline.stages.ingest import Ingest, Window, find_files, name_files_left_out
 from pipeline.stages.workspace import Workspace, open_workspace
 from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import check_stages
@@ -20,7 +21,6 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings
 from tgn_core.support.storage import StrPath
 
-Inputs = StrPath | Sequence[StrPath]
 Options = Mapping[str, Any]
 
 NAMED_AFTER_INPUT = ("jodie", "contacts", "table")
@@ -50,17 +50,20 @@ def build(
 ) -> Outcome:
     """Turn raw files into a dataset: ingest, filter, featurize and describe, skipping what is up to date.
 
+    `inputs` are paths, a pandas DataFrame or an Arrow table.
     `options` are those of the source and of the stages; the source's recipe gives the rest. `overwrite`
     reads the files again, even other ones than before, and `synthetic` marks the data as invented.
     `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
     options = _given(options, source_class(source), Window, Filter, *feature_option_groups(), Executor)
-    ingesting = _prepare_ingest(source, inputs, synthetic, options)
-    recipe = ingesting.recipe
-    filtering = Filter(**_pick(recipe | options, Filter))
-    featurizing = _prepare_featurize(recipe, options)
-    featurizing.check_width(ingesting.plan.columns)
-    with _open_output(ingesting, inputs, output) as workspace:
+    with ExitStack() as stack:
+        paths = stack.enter_context(as_paths(inputs))
+        ingesting = _prepare_ingest(source, paths, synthetic, options)
+        recipe = ingesting.recipe
+        filtering = Filter(**_pick(recipe | options, Filter))
+        featurizing = _prepare_featurize(recipe, options)
+        featurizing.check_width(ingesting.plan.columns)
+        workspace = stack.enter_context(_open_output(ingesting, paths, output))
         # A dataset in use is replaced only by a whole one. A new one keeps each stage as it ends.
         replacing = "featurize" in workspace.manifest.stages
         ingesting.run(workspace, overwrite)
@@ -80,10 +83,11 @@ def ingest(
     `options` are `since`, `until`, the source's own, and `workers` or `scheduler` as for `build`.
     """
     options = _given(options, source_class(source), Window, Executor)
-    ingesting = _prepare_ingest(source, inputs, False, options)
-    with _open_output(ingesting, inputs, output) as workspace:
-        ingesting.run(workspace, overwrite)
-        return _outcome(workspace)
+    with as_paths(inputs) as paths:
+        ingesting = _prepare_ingest(source, paths, False, options)
+        with _open_output(ingesting, paths, output) as workspace:
+            ingesting.run(workspace, overwrite)
+            return _outcome(workspace)
 
 
 def filter_events(dataset: StrPath, **options: Any) -> Outcome:
@@ -131,15 +135,12 @@ def _pick(options: Options, *groups: type[Settings]) -> dict[str, Any]:
     return {name: options[name] for group in groups for name in group.names() if name in options}
 
 
-def _paths(inputs: Inputs) -> Sequence[StrPath]:
-    return inputs if isinstance(inputs, Sequence) and not isinstance(inputs, str) else [inputs]
-
-
-def _prepare_ingest(name: str, inputs: Inputs, synthetic: bool, options: Options) -> Ingest:
+def _prepare_ingest(name: str, inputs: Sequence[Path], synthetic: bool, options: Options) -> Ingest:
     kind = source_class(name)
     source = kind(**_pick(options, kind))
-    files = find_files(source, _paths(inputs))
+    files = find_files(source, inputs)
     plan = source.plan(files)
+    name_files_left_out(inputs, [*files, *plan.companions])
     window = Window(**_pick({**plan.recipe, **options}, Window))
     return Ingest(name, source, files, plan, window, synthetic, Executor(**_pick(options, Executor)))
 
@@ -156,10 +157,10 @@ def _prepare_featurize(defaults: Options, options: Options) -> Featurize:
 
 
 def _open_output(
-    ingesting: Ingest, inputs: Inputs, output: StrPath | None
+    ingesting: Ingest, inputs: Sequence[Path], output: StrPath | None
 ) -> AbstractContextManager[Workspace]:
     if output is None:
-        stem = Path(_paths(inputs)[0]).absolute().name.split(".")[0]
+        stem = inputs[0].absolute().name.split(".")[0]
         output = Path("processed", stem if stem and ingesting.name in NAMED_AFTER_INPUT else ingesting.name)
     plan = ingesting.plan
     return open_workspace(Path(output), Manifest(ingesting.name, plan.bipartite, plan.directed, plan.clock))

@@ -72,7 +72,7 @@ def _write(workspace: Workspace, facts: dict[str, Any]) -> Rows:
     title = f"Degrees of the {'synthetic ' * manifest.synthetic}{manifest.source} graph"
     plot_degrees(workspace.new(DEGREES), title, degrees["full"], degrees["filtered"], fits["filtered"])
     report_dataset(workspace.new(REPORT).parent, stats, provenance(manifest))
-    return Rows(stats["edges"])
+    return Rows(manifest.stages["filter"].kept, stats["edges"])
 
 
 def _degrees(db: Database, bipartite: bool) -> Ids:

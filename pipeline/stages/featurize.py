@@ -112,7 +112,7 @@ class Featurize:
         with TableWriter(workspace.new(FEATURES)) as writer:
             for start in range(0, len(row_of_edge), step):
                 writer.write(pa.table({"features": _as_lists(matrix[row_of_edge[start : start + step]])}))
-        return Rows(writer.rows)
+        return Rows(len(event_of_edge), writer.rows)
 
 
 def _as_lists(matrix: Floats) -> pa.Array:

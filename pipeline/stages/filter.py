@@ -54,14 +54,15 @@ class Filter(Settings):
     def _write(self, workspace: Workspace) -> Rows:
         events = workspace.path(EVENTS)
         columns = ["t", *(name for name in pq.read_schema(events).names if name not in NOT_COPIED)]
+        read = pq.read_metadata(events).num_rows
         with suppress(TooLarge):
-            return self._write_from_memory(workspace, CodedEvents.read(events, columns))
+            return self._write_from_memory(workspace, CodedEvents.read(events, columns), read)
         with database(workspace.scratch, events=events) as db:
             db.execute(PAIRS)
             dropped = self._thin(db, workspace.manifest.bipartite)
-            return Rows(_save(workspace, *_graph_in_database(db, workspace.manifest, columns)), dropped)
+            return Rows(read, _save(workspace, *_graph_in_database(db, workspace.manifest, columns)), dropped)
 
-    def _write_from_memory(self, workspace: Workspace, events: CodedEvents) -> Rows:
+    def _write_from_memory(self, workspace: Workspace, events: CodedEvents, read: int) -> Rows:
         dropped, manifest = {}, workspace.manifest
         if self.top_destinations or self.top_sources or max(self.min_source_degree, self.min_degree) > 1:
             with database(workspace.scratch) as db:
@@ -70,7 +71,7 @@ class Filter(Settings):
                 dropped = self._thin(db, manifest.bipartite)
                 events = events.between(_distinct(db, "src"), _distinct(db, "dst"))
         nodes, edges = events.graph(manifest.bipartite, manifest.kinds)
-        return Rows(_save(workspace, [nodes], edges), dropped)
+        return Rows(read, _save(workspace, [nodes], edges), dropped)
 
     def _thin(self, db: Database, bipartite: bool) -> Dropped:
         dropped = {}

@@ -11,17 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.readers.ids import with_ids
+from pipeline.readers.inputs import files_under, in_order
 from pipeline.readers.reading import Reading
 from pipeline.sources.base import Plan, Source
 from pipeline.stages.parquet import TableWriter
-from pipeline.stages.repeats import drop_repeats
+from pipeline.stages.repeats import drop_overlap, drop_repeats
 from pipeline.stages.shards import (
     EVENT_ROWS,
     OUTSIDE_WINDOW,
     Emit,
     find_shards,
     read_shards,
-    with_ids,
     without,
 )
 from pipeline.stages.stamps import stamp_file
@@ -30,10 +31,12 @@ from pipeline.support.sql import database, stream
 from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import EVENTS
 from tgn_core.support.errors import TgnError
-from tgn_core.support.progress import progress
+from tgn_core.support.progress import log, progress
 from tgn_core.support.settings import Settings, flag, setting
-from tgn_core.support.storage import StrPath, relative_path
+from tgn_core.support.storage import relative_path
 from tgn_core.support.times import as_seconds, format_time
+
+NAMED_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -57,24 +60,23 @@ def _moment(given: object, clock: str, option: str) -> float:
     return float(as_seconds(str(given) if isinstance(given, int) else given, clock, option)[0])
 
 
-def find_files(source: Source, inputs: Sequence[StrPath]) -> list[Path]:
-    """Each file once, in an order that does not depend on how the user listed them."""
-    files: dict[Path, Path] = {}
-    for path in map(Path, inputs):
-        if not path.exists():
-            raise TgnError(f"{path} does not exist. Check the path.")
-        found = source.files_in(path) if path.is_dir() else [path]
-        if not found:
+def find_files(source: Source, inputs: Sequence[Path]) -> list[Path]:
+    files = []
+    for path in inputs:
+        if not (found := source.files_in(path) if path.is_dir() else [path]):
             raise TgnError(f"{path} holds no files for this source. Name the files themselves.")
-        for file in found:
-            if not file.is_file():
-                raise TgnError(f"{file} is not a regular file. Save the data to a file first.")
-            if not file.stat().st_size:
-                raise TgnError(f"{file} is empty. Give a file with events in it.")
-            files[file.resolve()] = file
-    if not files:
-        raise TgnError("No input was given. Name at least one file or folder.")
-    return [files[path] for path in sorted(files, key=lambda path: (path.name, path))]
+        files += found
+    return in_order(files)
+
+
+def name_files_left_out(inputs: Sequence[Path], used: Sequence[Path]) -> None:
+    known = {path.resolve() for path in used}
+    for folder in filter(Path.is_dir, inputs):
+        if others := [
+            str(path.relative_to(folder)) for path in files_under(folder) if path.resolve() not in known
+        ]:
+            more = f" and {len(others) - NAMED_FILES:,} more" * (len(others) > NAMED_FILES)
+            log.warning(f"Left out of {folder}: {', '.join(others[:NAMED_FILES])}{more}")
 
 
 @dataclass(frozen=True)
@@ -123,27 +125,42 @@ class Ingest:
         shape = {
             "shape": repr((self.plan.bipartite, self.plan.directed, self.plan.kinds, list(self.plan.columns)))
         }
+        starts: dict[Path, int] = {}  # the first event of each file
         with TableWriter(workspace.new(EVENTS)) as writer:
 
             def write(events: pa.Table) -> None:
                 writer.write(_numbered(events, writer.rows).replace_schema_metadata(shape))
 
+            def emit(name: str, rows: pa.Table) -> None:
+                if name == EVENT_ROWS:
+                    write(rows)
+
             if self.plan.combine:
                 reading = self._read_and_combine(workspace, write)
             else:
-                reading = self._read(workspace, lambda name, rows: name == EVENT_ROWS and write(rows))
+                reading = self._read(
+                    workspace,
+                    emit,
+                    lambda path: starts.setdefault(path, writer.rows),
+                )
         reading.check(writer.rows)
         if not writer.rows:
             raise self._nothing_left(reading)
-        repeats = drop_repeats(writer.path, self.plan.unique, workspace.scratch) if self.plan.unique else 0
+        repeats, key, overlap = 0, self.plan.unique, self.source.overlap
+        if len(starts) > 1 and overlap != "keep":
+            repeats += drop_overlap(writer.path, starts, key, not overlap, workspace.scratch)
+        if key:
+            repeats += drop_repeats(writer.path, key, workspace.scratch)
         reading.drop("duplicate", repeats)
-        return Rows(writer.rows - repeats, reading.dropped)
+        return Rows(reading.read, writer.rows - repeats, reading.dropped)
 
-    def _read(self, workspace: Workspace, emit: Emit) -> Reading:
+    def _read(
+        self, workspace: Workspace, emit: Emit, starting: Callable[[Path], object] = lambda path: None
+    ) -> Reading:
         shards = find_shards(self.source, self.plan, self.window.bounds(self.plan.clock), self.files)
         size = sum(len(shard.part) for shard in shards)
         with progress("ingest", total=size, unit="B", unit_scale=True) as bar:
-            return read_shards(shards, self.executor, workspace.folder, emit, bar.update)
+            return read_shards(shards, self.executor, workspace.folder, emit, bar.update, starting)
 
     def _read_and_combine(self, workspace: Workspace, write: Callable[[pa.Table], None]) -> Reading:
         writers: dict[str, TableWriter] = {}
@@ -159,12 +176,16 @@ class Ingest:
         if EVENT_ROWS not in writers or not writers[EVENT_ROWS].rows:
             return reading
         with database(workspace.scratch, **{name: each.path for name, each in writers.items()}) as db:
+            extra = -writers[EVENT_ROWS].rows
             for events in stream(db, self.source.combine(db), rows=2**14):
+                extra += len(events)
                 if "dropped" in events.column_names:
                     for reason in pc.value_counts(events["dropped"].drop_null()).to_pylist():
                         reading.drop(reason["values"], reason["counts"])
                     events = events.filter(events["dropped"].is_null())
                 write(with_ids(without(events, "event", "dropped"), reading))
+        if self.plan.several_edges:
+            reading.count(max(extra, 0))
         return reading
 
     def _nothing_left(self, reading: Reading) -> TgnError:

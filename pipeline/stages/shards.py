@@ -20,7 +20,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.files import DECOMPRESSORS
+from pipeline.readers.files import DECOMPRESSORS, SEVEN_ZIP, ZIP
+from pipeline.readers.ids import with_ids
 from pipeline.readers.reading import Reading
 from pipeline.sources.base import Plan, Source
 from pipeline.stages.stamps import rules_of
@@ -38,7 +39,7 @@ PART_BYTES = 2**26
 RECORD = b'{"'  # how a part must start, to be known as JSON Lines
 WORK_PER_PROCESS = 2**29  # in bytes of plain text; less is done before a process has started
 SLOWDOWN = 10  # of unpacking, and again of parsing in Python
-PACKED = (*DECOMPRESSORS, b"PK\x03\x04", b"7z\xbc\xaf")
+PACKED = (*DECOMPRESSORS, ZIP, SEVEN_ZIP)
 PROGRESS_BYTES = 2**20
 PROGRESS_SECONDS = 0.5
 
@@ -58,13 +59,18 @@ class Shard:
         is_whole = len(self.part) == self.path.stat().st_size
         reading = Reading(advance, emit, self.window, str(self.path), workers=workers)
         reading.part = None if is_whole else self.part
+        emitted = 0
         for events in self.source.read(self.path, reading):
             events = reading.keep_readable(events, pc.is_finite(events["t"]), "no readable time")
             if len(events):
                 t = events["t"].to_numpy()
                 reading.saw(t.min(), t.max())
                 events = reading.keep(events, pa.array((start <= t) & (t < end)), OUTSIDE_WINDOW)
-                emit(EVENT_ROWS, without(events if self.plan.combine else with_ids(events, reading), "line"))
+                events = events if self.plan.combine else with_ids(events, reading)
+                emit(EVENT_ROWS, without(events, "line"))
+                emitted += len(events)
+        if not reading.read:  # a source with a parser of its own need not count
+            reading.count(emitted + reading.dropped.total())
         return reading
 
     def as_given(self, message: str) -> str:
@@ -107,26 +113,28 @@ def find_shards(
 
 
 def read_shards(
-    shards: Sequence[Shard], executor: Executor, dataset: Path, emit: Emit, advance: Callable[[int], object]
+    shards: Sequence[Shard],
+    executor: Executor,
+    dataset: Path,
+    emit: Emit,
+    advance: Callable[[int], object],
+    starting: Callable[[Path], object],
 ) -> Reading:
-    """Emit every shard's rows in order, and return the sum of their reports."""
+    """Emit every shard's rows in order, after `starting` is told its file. Return the sum of the reports."""
     total, folder = Reading(), dataset / SHARDS
     if executor.scheduler or _useful_processes(shards, executor) > 1:
         with _saved_shards(shards, executor, folder, advance) as files:
             for shard in shards:
+                starting(shard.path)
                 with _messages_as_given(shard):
                     total.add(_load(next(files), emit), shard.as_given)
     else:
         for shard in shards:
+            starting(shard.path)
             with _messages_as_given(shard):
                 total.add(shard.read(emit, advance, executor.workers or cores()), shard.as_given)
     remove(folder)
     return total
-
-
-def with_ids(events: pa.Table, reading: Reading) -> pa.Table:
-    has_ids = pc.and_(*(pc.not_equal(events[side], "") for side in ("src", "dst")))
-    return reading.keep_readable(events, has_ids, "no source or no destination")
 
 
 def without(events: pa.Table, *names: str) -> pa.Table:
@@ -204,7 +212,7 @@ def _save(task: tuple[Path, Shard]) -> Path:
                 stream.write_table(labelled)
 
         reading = shard.read(emit, advance)
-        report = {"dropped": reading.dropped, "faults": reading.faults, "span": reading.span}
+        report = {name: getattr(reading, name) for name in ("read", "dropped", "notes", "faults", "span")}
         emit(REPORT, pa.table({}), report)
     return attempt.replace(file)
 

@@ -15,6 +15,7 @@ from pipeline.stages.stamps import rules_of
 from tgn_core.data.dataset import DEGREES, STATS, is_intact
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
+from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.storage import PENDING, claim_folder, commit, file_digest, remove
 
@@ -25,6 +26,7 @@ DESCRIPTION = [STATS, DEGREES, REPORT]  # what describe writes
 class Rows(NamedTuple):
     """What a stage did with the rows that it read."""
 
+    read: int  # counted by itself, as a check on the other two
     kept: int
     dropped: Mapping[str, int] = {}
 
@@ -88,11 +90,16 @@ class Workspace:
         self.manifest.stages.pop("describe", None)  # it tells of every other stage
         remove(self.scratch)
         self.scratch.mkdir()
-        kept, dropped = work()
+        read, kept, dropped = work()
+        if read != kept + sum(dropped.values()):
+            raise TgnError(
+                f"{stage} read {read:,} rows, but kept {kept:,} and dropped {sum(dropped.values()):,}. "
+                "That is a fault in the program, so nothing was saved. Please report it."
+            )
         dropped = {reason: count for reason, count in dropped.items() if count}
         digests = {name: file_digest(self.new(name)) for name in outputs}
         self.manifest.stages[stage] = StageRecord(
-            inputs, settings, kept + sum(dropped.values()), kept, dropped, digests, rules_of(stage)
+            inputs, settings, read, kept, dropped, digests, rules_of(stage)
         )
 
     def commit(self) -> None:

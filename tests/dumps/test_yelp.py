@@ -136,7 +136,7 @@ def test_a_zip_that_python_cannot_open(tgn, dump, tmp_path, offset, value):
 
 
 def test_the_window_is_exact_for_lines_that_are_not_parsed(ingest, tmp_path):
-    dates = ["1969-12-31 23:59:59", *(f"2021-01-01 00:00:0{second}" for second in range(4))]
+    dates = ["1969-06-30 23:59:59", *(f"2021-01-01 00:00:0{second}" for second in range(4))]
     line = '{"user_id":"%d","business_id":"b","date":"%s"}\n'
     (tmp_path / "r").write_text("".join(line % pair for pair in enumerate(dates)))
     for since, until, users in [

@@ -87,7 +87,8 @@ def test_the_first_of_february(ingest, written, order, moment):
 @pytest.mark.parametrize("gap", ["NA", "nan", "NULL"])
 def test_whole_floats_lose_their_ending_beside_a_gap(ingest, gap):
     events = ingest(table("src,dst,time", "{n},{n}.0,{t}") + f"1,{gap},{T}\n")
-    assert events["dst"] == [*events["src"][:-1], gap]
+    assert events["dst"] == events["src"] == [str(n + 1) for n in ROWS]
+    assert ingest.dropped == {"no destination": 1}
 
 
 def test_a_quoted_text_of_several_lines_stays_whole_between_tabs(ingest):

@@ -29,7 +29,7 @@ class ResultTable:
                 "Have LIWC keep the texts in its results, and name their column text."
             )
         columns = [i for i in data_columns(file) if i >= counts[0] and i not in texts]
-        file.settle_decimal_mark(columns)
+        number_format = file.number_format(columns)
         self.path, self.names = path, [file.names[i] for i in columns]
         keys, blocks = [_key("")], [np.zeros((1, len(columns)), np.float32)]
         for rows in file.read([texts[0], *segments, *columns], reading):
@@ -37,7 +37,9 @@ class ResultTable:
                 raise TgnError(f"{path} has several segments for a text. Run LIWC without segmentation.")
             # LIWC leaves a cell blank where no score applies.
             cells = [rows[str(i)].cast(pa.string()).fill_null("0") for i in columns]
-            numbers = np.column_stack([to_numbers(each, file.decimal_comma).to_numpy() for each in cells])
+            numbers = np.column_stack(
+                [number_format.numbers(each, rows["line"], path).to_numpy() for each in cells]
+            )
             checked = feature_lists(numbers, self.names, rows["line"], str(path))
             blocks.append(checked.values.to_numpy().reshape(numbers.shape))
             keys += map(_key, rows[str(texts[0])].fill_null("").to_pylist())

@@ -1,0 +1,98 @@
+"""The columns of a JSON table: every field of any record, with nested ones named as in `account.id`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+import pyarrow as pa
+
+from pipeline.readers.files import Block, NoRows, open_input
+from pipeline.readers.jsonlines import json_blocks, parse_object
+from pipeline.readers.layout import check_width
+
+BLOCK_BYTES = 2**18
+MAX_NESTED = 1_000  # an object whose keys are ids would give no end of them
+KEY = re.compile(rb'"([^"\\]*+)"\s*+:\s*+(?!null)')
+
+
+class Field(NamedTuple):
+    keys: tuple[str, ...]
+    type: pa.DataType
+    is_number: bool = False
+
+
+def find_fields(path: Path) -> dict[str, Field]:
+    stat = path.stat()
+    return _survey(path, (path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=256)  # a file is opened once to plan and once to read
+def _survey(path: Path, state: object) -> dict[str, Field]:
+    """Only a block with a key that is new, or was null so far, is parsed."""
+    examples: dict[tuple[str, ...], Any] = {}
+    seen: set[bytes] = set()
+    usual_line = b""
+    with open_input(path) as stream:
+        for block in json_blocks(stream, BLOCK_BYTES):
+            last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
+            if _has_only_keys_of(usual_line, block) and KEY.findall(last_line) == KEY.findall(usual_line):
+                continue
+            usual_line = last_line if b"null" not in last_line else b""
+            if (keys := set(KEY.findall(block.data))) <= seen and examples:
+                continue
+            seen |= keys
+            for line in block.data.split(b"\n"):
+                for keys_to_it, value in _leaves(parse_object(line) or {}):
+                    has_room = len(keys_to_it) == 1 or len(examples) < MAX_NESTED
+                    if has_room and examples.get(keys_to_it) in (None, []):
+                        examples[keys_to_it] = value
+            check_width(len(examples), str(path))
+    parents = {keys[:-1] for keys in examples}
+    fields = {
+        ".".join(keys): Field(keys, kind, type(value) in (int, float))
+        for keys, value in sorted(examples.items(), key=lambda item: len(item[0]) > 1)
+        if (kind := _type(value)) and not (value is None and keys in parents)
+    }
+    if not fields:
+        raise NoRows.of(path)
+    return fields
+
+
+def _has_only_keys_of(line: bytes, block: Block) -> bool:
+    """Counting is far quicker than searching, and most files have the same keys on every line."""
+    return b'":' in line and block.data.count(b'":') == block.lines * line.count(b'":')
+
+
+def _leaves(record: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, *above, key)
+        else:
+            yield (*above, key), value
+
+
+def _type(value: Any) -> pa.DataType | None:
+    """None for a list that no event has a use for."""
+    if isinstance(value, list):
+        return pa.list_(pa.float64()) if value and isinstance(value[0], int | float) else None
+    return pa.bool_() if isinstance(value, bool) else pa.string()
+
+
+def flattened(block: Block, fields: Mapping[str, Field]) -> Block:
+    """The same lines with only these fields, none of them nested. A line that is no object stays."""
+
+    def flat(line: bytes) -> bytes:
+        if (record := parse_object(line)) is None:
+            return line
+        return orjson.dumps({name: _value(record, field.keys) for name, field in fields.items()})
+
+    return block._replace(data=b"\n".join(map(flat, block.data.split(b"\n"))))
+
+
+def _value(value: Any, keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return None if isinstance(value, dict) else value
