@@ -118,10 +118,15 @@ class Twitter(Source):
     def files_in(self, folder: Path) -> list[Path]:
         """Of an unpacked archive, only the tweets."""
         files = super().files_in(folder)
-        if (folder / "data" / "account.js").is_file():
-            return self.files_in(folder / "data")
-        if (folder / "account.js").is_file():
-            return [path for path in files if path.suffix != ".js" or ARCHIVE_TWEETS.fullmatch(path.name)]
+        for data in [path.parent for path in files if path.name == "account.js"]:
+            others = data.parent / "assets"  # the archive's own viewer
+            files = [
+                path
+                for path in files
+                if ARCHIVE_TWEETS.fullmatch(path.name)
+                or (path.parent == data and path.suffix != ".js")
+                or not (path.is_relative_to(data) or path.is_relative_to(others))
+            ]
         return files
 
     def plan(self, files: Sequence[Path]) -> Plan:

@@ -8,7 +8,7 @@ from types import MappingProxyType
 
 import pyarrow as pa
 
-from pipeline.readers.files import open_members
+from pipeline.readers.files import is_archive, open_members
 from pipeline.readers.reading import Reading
 from pipeline.readers.records import KEY, NUMBER, TEXT, TIME, Records
 from pipeline.sources.base import Plan, Source
@@ -18,7 +18,6 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.settings import setting
 
-ARCHIVES = (".zip", ".tar", ".tgz")
 REVIEW = {"review_id": KEY, "user_id": KEY, "business_id": KEY, "date": TIME, "stars": NUMBER, "text": TEXT}
 BUSINESS = {"business_id": KEY, "state": KEY, "city": KEY}
 EVENT_NAMES = {"user_id": "src", "business_id": "dst", "date": "t", "stars": "label"}
@@ -66,19 +65,15 @@ class Yelp(Source):
         return self.area.lower() == "all"
 
     def files_in(self, folder: Path) -> list[Path]:
-        """The unpacked files if they are all there, else the archive too; also from `Yelp JSON/`."""
-        folders = [
-            folder,
-            *(path for path in folder.iterdir() if path.is_dir() and "yelp" in path.name.lower()),
-        ]
-        files = [path for each in folders for path in Source.files_in(self, each) if path.stat().st_size]
-        loose = {path: role for path in files if not _is_archive(path) and (role := _role(_first(path)))}
+        """The unpacked files if they are all there, else the archive too."""
+        files = super().files_in(folder)
+        loose = {path: role for path in files if not is_archive(path) and (role := _role(_first(path)))}
         if "review" in loose.values() and (self._everywhere or "business" in loose.values()):
             return list(loose)
-        return [*loose, *sorted(filter(_is_archive, files), key=lambda path: path.suffix == ".zip")] or files
+        return [*loose, *sorted(filter(is_archive, files), key=lambda path: path.suffix == ".zip")] or files
 
     def plan(self, files: Sequence[Path]) -> Plan:
-        if not any(map(_is_archive, files)):  # whose content shows only in the reading
+        if not any(map(is_archive, files)):  # whose content shows only in the reading
             firsts = list(map(_first, files))
             self._check(set(map(_role, firsts)), [each.refusal for each in firsts if each and each.refusal])
         return Plan(
@@ -128,10 +123,6 @@ class Yelp(Source):
         log.info(f"Area: {name}")
         db.execute(AREA, [[place.state for place in places], [place.city for place in places]])
         return IN_AREA
-
-
-def _is_archive(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(ARCHIVES)
 
 
 def _first(path: Path) -> Records | None:
