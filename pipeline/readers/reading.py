@@ -38,7 +38,7 @@ class Reading:
 
     def open(self, path: Path) -> AbstractContextManager[Stream]:
         """`files.open_input`, with progress."""
-        return open_input(path, self.advance, lambda name: self.note(f"Left out of {path}: {name}"))
+        return open_input(path, self.advance, lambda name: self.leave_out(path, name))
 
     def open_members(self, path: Path) -> AbstractContextManager[Iterator[tuple[str, Stream]]]:
         """`files.open_members`, with progress."""
@@ -62,6 +62,10 @@ class Reading:
     def note(self, what: str, count: int = 1) -> None:
         if count:
             self.notes[what] += count
+
+    def leave_out(self, path: Path, member: str) -> None:
+        """Name a file, or one in an archive, that holds nothing for the source."""
+        self.note(f"Left out {path}" if member == path.name else f"Left out of {path}: {member}")
 
     def drop(self, reason: str, count: int = 1) -> None:
         """Count rows that are left out on purpose."""

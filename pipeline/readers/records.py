@@ -1,32 +1,31 @@
 """A site's records by field name: as published in JSON Lines, or saved again as CSV, JSON or Parquet."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from pipeline.readers.columns import to_numbers
+from pipeline.readers.columns import GAP, to_numbers
 from pipeline.readers.dated_lines import parse_inside
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Stream
+from pipeline.readers.ids import SPREADSHEET_ERRORS
 from pipeline.readers.jsonlines import find_json, read_json_lines
 from pipeline.readers.layout import Layout, find_layout
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import PARQUET_MAGIC, TableFile, open_table
-from pipeline.readers.times import to_seconds
+from pipeline.readers.times import SiteTimes
 from tgn_core.support.errors import TgnError
-from tgn_core.support.ids import to_keys, to_text
+from tgn_core.support.ids import is_text, to_keys, to_text
 
 JSON_KEY = re.compile(rb'"([\w ]+)"\s*:')
 QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')
 
-# How to read a field: its type in JSON, and its conversion.
-KEY = pa.string(), to_keys
-TEXT = pa.string(), to_text
-TIME = pa.string(), to_seconds
-NUMBER = pa.float64(), partial(to_numbers, decimal_comma=True)  # too small to have thousands
+# How to read a field
+KEY, TEXT, TIME, NUMBER = "key", "text", "time", "number"
 
 
 def field_name(header: str) -> str:
@@ -63,8 +62,9 @@ class Records:
         for name in self.names:
             self.fields.setdefault(field_name(name), name)
 
-    def read(self, reading: Reading, **wanted: tuple) -> Iterator[pa.Table]:
+    def read(self, reading: Reading, **wanted: str) -> Iterator[pa.Table]:
         """Yield each row's `line`, and the wanted fields as KEY, TEXT, TIME or NUMBER; null if absent."""
+        types = {field: pa.float64() if kind == NUMBER else pa.string() for field, kind in wanted.items()}
         if self.table or self.layout:
             positions = {
                 field: self.names.index(self.fields[field]) for field in wanted if field in self.fields
@@ -79,13 +79,36 @@ class Records:
             names = {field: self.fields.get(field, field) for field in wanted}
             quoted = {name.decode() for name in QUOTED_FIELD.findall(self.start)}
             schema = pa.schema(
-                (names[field], pa.string() if names[field] in quoted else kind)
-                for field, (kind, _) in wanted.items()
+                (name, pa.string() if name in quoted else types[field]) for field, name in names.items()
             )
             batches = read_json_lines(self.stream, schema, reading, partial(parse_inside, reading.window))
+        ways: dict[str, Callable[[pa.Array], pa.Array]] = {
+            KEY: to_keys,
+            TEXT: partial(_undamaged_texts, reading) if self.layout else to_text,
+            TIME: SiteTimes().seconds,
+        }
         for rows in batches:
-            found = {
-                field: convert(rows[names[field]] if field in names else pa.nulls(len(rows), kind))
-                for field, (kind, convert) in wanted.items()
-            }
+            found = {}
+            for field, kind in wanted.items():
+                cells = rows[names[field]] if field in names else pa.nulls(len(rows), types[field])
+                found[field] = _numbers(reading, field, cells) if kind == NUMBER else ways[kind](cells)
             yield pa.table(found | {"line": rows["line"]})
+
+
+def _undamaged_texts(reading: Reading, cells: pa.Array) -> pa.Array:
+    is_lost = pc.is_in(texts := to_text(cells), pa.array(SPREADSHEET_ERRORS))
+    reading.note("Took a spreadsheet's error, such as #NAME?, for no text", lost := pc.sum(is_lost).as_py())
+    return pc.if_else(is_lost, None, texts) if lost else texts
+
+
+def _numbers(reading: Reading, field: str, cells: pa.Array) -> pa.Array:
+    numbers = to_numbers(cells, decimal_comma=True)  # too small to have thousands
+    if numbers.null_count > cells.null_count and is_text(cells):
+        is_gap = pc.match_substring_regex(to_keys(cells.filter(numbers.is_null())), GAP)
+        reading.note(f"Left {field!r} empty where it is no number", pc.sum(pc.invert(is_gap)).as_py())
+    return numbers
+
+
+def lacking(fields: Collection[str], needed: Iterable[str]) -> str:
+    """All the `needed` fields that are not there, for a message. Empty if none is."""
+    return ", ".join(repr(field) for field in needed if field not in fields)

@@ -17,6 +17,7 @@ from tgn_core.support.times import (
     SPREADSHEET,
     TICKS_PER_SECOND,
     YEAR,
+    YEAR_LAST,
     find_date_order,
     from_dates,
     from_iso,
@@ -233,13 +234,28 @@ def are_placeholders(seconds: np.ndarray, column: np.ndarray) -> np.ndarray:
     return suspects & (np.searchsorted(others, seconds - reach) == np.searchsorted(others, seconds + reach))
 
 
-def to_seconds(values: pa.Array) -> pa.Array:
+class SiteTimes:
+    """A column of a site's times, block by block. The order of day and month, once settled, stays."""
+
+    date_order: str | None = None
+
+    def seconds(self, values: pa.Array) -> pa.Array:
+        if (
+            not self.date_order
+            and is_text(values)
+            and any(map(YEAR_LAST.search, values[:FIRST_ROWS].drop_null().to_pylist()))
+        ):
+            self.date_order = find_date_order(pc.unique(values).drop_null().to_pylist())
+        return to_seconds(values, self.date_order)
+
+
+def to_seconds(values: pa.Array, date_order: str | None = None) -> pa.Array:
     """float64 seconds from a site's times, which are all modern; null where a value is no such time."""
     _check_not_rounded(values)
     spelling = (
         SPELLINGS[0] if _find_spelling(values[:FIRST_ROWS].drop_null(), False) == SPELLINGS[0] else None
     )
-    seconds = TimeFormat(None, None, True, clock="unix", spelling=spelling, mixed=True).seconds(values)
+    seconds = TimeFormat(None, date_order, True, clock="unix", spelling=spelling, mixed=True).seconds(values)
     if (
         seconds.null_count == len(seconds)
         and 1 < (last := pc.max(to_numbers(values, True)).as_py() or 0) < MAX_SERIAL

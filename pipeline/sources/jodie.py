@@ -1,5 +1,6 @@
 """JODIE's CSV: user, item, time, label, then the features."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from pipeline.readers.files import open_members
 from pipeline.readers.headers import columns_in_order, data_columns, matching
 from pipeline.readers.names import USUAL_FEATURES
 from pipeline.readers.reading import Reading
+from pipeline.readers.records import Records
 from pipeline.readers.sides import is_tgn_layout
 from pipeline.readers.tabular import open_table
 from pipeline.sources.base import Plan, Source
@@ -20,6 +22,7 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import to_keys
 
 ORDER = ("src", "dst", "time", "label")
+JODIES_HEADER = re.compile(r"(^| )(user(_?id)? item(_?id)? time(stamp)?|u i ts)( |$)")
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,9 @@ class Jodie(Source):
 
 
 def is_jodie(path: Path) -> bool:
-    """Tells JODIE's CSV from a site's raw dump, which is JSON or XML."""
+    """Whether a header says so. A site's source must not read any other table by position."""
     with open_members(path) as members:
-        start = next((stream.peek() for _, stream in members), b"")
-    return not start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[", b"<"))
+        return any(JODIES_HEADER.search(" ".join(Records(path, stream).fields)) for _, stream in members)
 
 
 def _edges(path: Path) -> EdgeList:

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from pipeline.readers.escapes import unescape_all
 from pipeline.readers.files import open_members
+from pipeline.readers.ids import PLACEHOLDERS, SPREADSHEET_ERRORS
 from pipeline.readers.reading import Reading
-from pipeline.readers.records import KEY, TEXT, TIME, Records
+from pipeline.readers.records import KEY, TEXT, TIME, Records, lacking
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.jodie import Jodie, is_jodie
 from pipeline.support.sql import Database
@@ -69,29 +70,49 @@ class Reddit(Source):
     replies: bool = setting(False, "Link each comment's author to the author whom it answers instead.")
 
     def plan(self, files: Sequence[Path]) -> Plan:
-        others = [path for path in files if not _has_posts(path)]
-        if len(others) == len(files) and not self.replies and all(map(is_jodie, files)):
+        refusals = [refusal for path in files if (refusal := self._refusal(path))]
+        if len(refusals) == len(files) and not self.replies and all(map(is_jodie, files)):
             return Jodie().plan(files)
-        if others:
-            raise TgnError(
-                f"{others[0]} has no Reddit posts, with an author and a created_utc. "
-                "Give only dumps of comments or submissions, such as RC_2024-01.zst."
-            )
+        if refusals:
+            raise refusals[0]
         if self.replies:
             recipe = self.recipe | {"top_destinations": self.recipe["top_sources"]}
             return Plan(kinds=("user", "user"), recipe=recipe, combine=True, unique="post_id")
         return Plan(bipartite=True, kinds=("user", "subreddit"), recipe=self.recipe, unique="post_id")
 
+    def _lacking(self, records: Records) -> str:
+        fields = records.fields.keys()
+        if self.replies:  # a null parent is the submission, so comments must not simply go without the field
+            targets = ["id"] if fields.isdisjoint({"body", "link_id"}) else ["id", "parent_id"]
+        else:  # a submission may have none, or have it after a text too long to look past
+            targets = [] if "selftext" in fields else ["subreddit"]
+        return lacking(fields, ["author", *targets, "created_utc"])
+
+    def _refusal(self, path: Path) -> TgnError | None:
+        """Why a file has no posts, if it has none."""
+        causes = []
+        with open_members(path) as members:
+            for _, stream in members:
+                if not (fields := self._lacking(records := Records(path, stream))):
+                    return None
+                causes.append((len(fields), str(records.refusal or f"It lacks {fields}.")))
+        return TgnError(
+            f"{path} has no Reddit posts. {min(causes, default=(0, 'It is empty.'))[1]} "
+            "Give dumps such as RC_2024-01.zst, or read other tables with the `table` or `jodie` source."
+        )
+
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
-        if not _has_posts(path):
+        if self._refusal(path):
             yield from Jodie().read(path, reading)
             return
         targets = ("parent_id", "link_id") if self.replies else ("subreddit",)
         with reading.open_members(path) as members:
-            for _, stream in members:
-                if _are_posts(records := Records(path, stream)):
-                    for posts in records.read(reading, **POST, **dict.fromkeys(targets, KEY)):
-                        yield self._events(posts, reading)
+            for name, stream in members:
+                if self._lacking(records := Records(path, stream)):
+                    reading.leave_out(path, name)
+                    continue
+                for posts in records.read(reading, **POST, **dict.fromkeys(targets, KEY)):
+                    yield self._events(posts, reading)
 
     def _events(self, posts: pa.Table, reading: Reading) -> pa.Table:
         posts = reading.keep_readable(posts, posts["created_utc"].is_valid(), "no time in `created_utc`")
@@ -148,16 +169,9 @@ def _without_prefix(names: pa.Array, letter: str) -> pa.Array:
 
 
 def _full_names(kinds: pa.Array | str, ids: pa.Array) -> pa.Array:
-    """Ids with their kind in front, as in t1_abc, where they have none yet."""
-    ids = _unless_gone(ids)
-    is_full = pc.or_(pc.starts_with(ids, "t1_"), pc.starts_with(ids, "t3_"))
-    return pc.if_else(is_full, ids, pc.binary_join_element_wise(kinds, ids, ""))
-
-
-def _has_posts(path: Path) -> bool:
-    with open_members(path) as members:
-        return any(_are_posts(Records(path, stream)) for _, stream in members)
-
-
-def _are_posts(records: Records) -> bool:
-    return records.fields.keys() >= {"author", "created_utc"}
+    """Ids with their kind in front, as in t1_abc, where they have none yet. A placeholder becomes null."""
+    full = pc.binary_join_element_wise(kinds, ids, "")
+    if pc.all(pc.ascii_is_alnum(ids)).as_py():
+        return full
+    full = pc.if_else(pc.or_(pc.starts_with(ids, "t1_"), pc.starts_with(ids, "t3_")), ids, full)
+    return pc.if_else(pc.is_in(ids, pa.array([*SPREADSHEET_ERRORS, *PLACEHOLDERS])), None, full)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pipeline.readers.escapes import unescape_all
 from pipeline.readers.reading import Reading
-from pipeline.readers.times import to_seconds
+from pipeline.readers.times import SiteTimes, to_seconds
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.twitter_files import FORMATS, V1_TIME, TweetFile
 from pipeline.sources.twitter_tweets import Tweet, TweetParser
@@ -147,11 +147,11 @@ class Twitter(Source):
 
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
         file = TweetFile(path, reading)
-        found, (start, end) = iter(file), reading.window
+        found, column, (start, end) = iter(file), SiteTimes(), reading.window
         while batch := list(islice(found, BATCH_TWEETS)):
             lines, tweets = zip(*batch, strict=True)
             rows = table_of(tweets, TWEETS)
-            times = _seconds(rows["created_at"].combine_chunks())
+            times = _seconds(rows["created_at"].combine_chunks(), column)
             inside = pc.and_(pc.greater_equal(times, start), pc.less(times, end)).fill_null(False)
             reading.set_aside("others", rows.select(OTHERS.names).filter(pc.invert(inside)))
             _set_notes_aside(file.parser, reading)
@@ -184,7 +184,7 @@ def _set_notes_aside(parser: TweetParser, reading: Reading) -> None:
     parser.enclosed.clear()
 
 
-def _seconds(times: pa.Array) -> pa.Array:
+def _seconds(times: pa.Array, others: SiteTimes) -> pa.Array:
     """v1.1's spelling gets a quick path of its own."""
     v1 = pc.strptime(times, V1_TIME, "s", error_is_null=True)
-    return pc.coalesce(to_seconds(v1), to_seconds(pc.if_else(v1.is_null(), times, None)))
+    return pc.coalesce(to_seconds(v1), others.seconds(pc.if_else(v1.is_null(), times, None)))

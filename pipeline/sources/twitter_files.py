@@ -14,7 +14,7 @@ from pipeline.readers.files import BLOCK_BYTES, Stream, open_members
 from pipeline.readers.json_documents import DOCUMENT, document_blocks
 from pipeline.readers.jsonlines import find_json, json_blocks, read_json_objects
 from pipeline.readers.reading import Reading
-from pipeline.readers.records import csv_layout, field_name
+from pipeline.readers.records import csv_layout, field_name, lacking
 from pipeline.sources.twitter_tweets import (
     CSV_REFERENCES,
     NOTHING_INCLUDED,
@@ -24,7 +24,6 @@ from pipeline.sources.twitter_tweets import (
     TweetParser,
 )
 from tgn_core.support.errors import TgnError
-from tgn_core.support.progress import log
 
 Found = Iterator[tuple[int | None, Tweet]]  # each with its line, where the file has a record on each
 
@@ -71,10 +70,8 @@ class TweetFile:
                     unknown.append(name)
         if not (known or is_archive):
             raise TgnError(f"{self.path} holds no tweets. Give {FORMATS}, as UTF-8 text.")
-        if unknown and not is_archive:
-            log.warning(
-                f"Skipped {len(unknown):,} files in {self.path} that hold no tweets, such as {unknown[0]}."
-            )
+        for name in [] if is_archive else unknown:
+            self.reading.leave_out(self.path, name)
 
     def _records(self, stream: Stream, name: str) -> Found | None:
         header, first = CSV_HEADER.search(stream.peek()), find_json(stream)
@@ -110,8 +107,8 @@ class TweetFile:
         wanted = {
             i: column for i, column in enumerate(map(field_name, layout.names)) if column in CSV_COLUMNS
         }
-        if missing := [column for column in CSV_NEEDS if column not in wanted.values()]:
-            raise TgnError(f"{name} has no column {missing[0]!r}. Give the file as twarc-csv wrote it.")
+        if missing := lacking(wanted.values(), CSV_NEEDS):
+            raise TgnError(f"{self.path} has no column {missing}. Give the file as twarc-csv wrote it.")
         for rows in read_delimited(stream, layout, list(wanted), self.reading):
             for row in rows.rename_columns([*wanted.values(), "line"]).to_pylist():
                 yield from self._parse(row.pop("line"), self.parser.from_csv, row)

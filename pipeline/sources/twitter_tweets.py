@@ -11,6 +11,7 @@ Record = dict[str, Any]
 
 RETWEET_PREFIX = re.compile(r"RT (@\w+): ?")
 TWEET_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(\w+)/status/(\d+)(?:\?.*)?")
+GAPS = ("NA", "nan", "NaN", "None", "NULL", "null")  # as R and pandas save an empty cell
 CSV_REFERENCES = {
     "retweeted": "retweeted_user_id",
     "replied_to": "in_reply_to_user_id",
@@ -100,7 +101,9 @@ class TweetParser:
 
     def from_csv(self, row: Mapping[str, str | None]) -> Tweet:
         """twarc-csv flattens a v2 tweet further, and has already given a retweet its original's text."""
-        cells = {name: value for name, value in row.items() if value}
+        cells = {
+            name: value for name, value in row.items() if value and (name == "text" or value not in GAPS)
+        }
         if cells.get("id", "").startswith('"'):  # written with --json-encode-text
             cells = {name: json.loads(value) if value[0] == '"' else value for name, value in cells.items()}
         else:
@@ -241,7 +244,7 @@ def _id(value: object) -> str | None:
     if value is None or (isinstance(value, str) and value.isdecimal()):
         return value
     text = str(value).strip().removesuffix(".0")  # pandas makes floats of a column with gaps
-    if text in ("", "-1"):  # an archive's mark for a deleted account
+    if text in ("", "-1", *GAPS):  # -1 is an archive's mark for a deleted account
         return None
     if not text.isdecimal():
         raise BadTweet(f"{text[:30]!r} is not an id (spreadsheets round long ones; use the original file)")

@@ -78,7 +78,7 @@ class Wikipedia(Source):
         )
 
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
-        if is_jodie(path) and _sample(path) is None:
+        if _sample(path) is None:
             return Jodie().read(path, reading)
         return _events(self._edits(path, reading), reading.workers)
 
@@ -132,11 +132,13 @@ def _sample(path: Path) -> Sample | None:
 
 def _revisions(path: Path, reading: Reading) -> Iterator[Revision]:
     with reading.open_members(path) as members:
-        for _, stream in members:
-            if is_export(stream):
-                for revision in read_revisions(stream):
-                    reading.count(1)
-                    yield revision
+        for name, stream in members:
+            if not is_export(stream):
+                reading.leave_out(path, name)
+                continue
+            for revision in read_revisions(stream):
+                reading.count(1)
+                yield revision
 
 
 def _events(edits: Iterator[tuple], workers: int) -> Iterator[pa.Table]:

@@ -8,9 +8,9 @@ from types import MappingProxyType
 
 import pyarrow as pa
 
-from pipeline.readers.files import is_archive, open_members
+from pipeline.readers.files import open_members
 from pipeline.readers.reading import Reading
-from pipeline.readers.records import KEY, NUMBER, TEXT, TIME, Records
+from pipeline.readers.records import KEY, NUMBER, TEXT, TIME, Records, lacking
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.yelp_areas import Place, choose_area
 from pipeline.support.sql import Database
@@ -18,6 +18,7 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.settings import setting
 
+REVIEW_NEEDS = ("user_id", "business_id", "date")
 REVIEW = {"review_id": KEY, "user_id": KEY, "business_id": KEY, "date": TIME, "stars": NUMBER, "text": TEXT}
 BUSINESS = {"business_id": KEY, "state": KEY, "city": KEY}
 EVENT_NAMES = {"user_id": "src", "business_id": "dst", "date": "t", "stars": "label"}
@@ -65,17 +66,18 @@ class Yelp(Source):
         return self.area.lower() == "all"
 
     def files_in(self, folder: Path) -> list[Path]:
-        """The unpacked files if they are all there, else the archive too."""
-        files = super().files_in(folder)
-        loose = {path: role for path in files if not is_archive(path) and (role := _role(_first(path)))}
+        """The unpacked files if they are all there, else the archives too."""
+        firsts = {path: _first(path) for path in super().files_in(folder)}
+        loose = {path: role for path, first in firsts.items() if (role := _role(first))}
         if "review" in loose.values() and (self._everywhere or "business" in loose.values()):
             return list(loose)
-        return [*loose, *sorted(filter(is_archive, files), key=lambda path: path.suffix == ".zip")] or files
+        return [path for path, first in firsts.items() if path in loose or first is None] or list(firsts)
 
     def plan(self, files: Sequence[Path]) -> Plan:
-        if not any(map(is_archive, files)):  # whose content shows only in the reading
-            firsts = list(map(_first, files))
-            self._check(set(map(_role, firsts)), [each.refusal for each in firsts if each and each.refusal])
+        firsts = {path: first for path in files if (first := _first(path))}
+        if len(firsts) == len(files):  # an archive's content shows only in the reading
+            causes = (_cause(path, first) for path, first in firsts.items() if not _role(first))
+            self._check(set(map(_role, firsts.values())), next(filter(None, causes), ""))
         return Plan(
             bipartite=True,
             kinds=("user", "business"),
@@ -84,8 +86,7 @@ class Yelp(Source):
             unique="review_id",
         )
 
-    def _check(self, roles: set[str | None], refusals: Sequence[TgnError] = ()) -> None:
-        cause = f" {refusals[0]}" if refusals else ""
+    def _check(self, roles: set[str | None], cause: str = "") -> None:
         if "review" not in roles:
             raise TgnError(
                 "None of the files has reviews, with a user_id, a business_id and a date. "
@@ -109,6 +110,8 @@ class Yelp(Source):
                     for rows in records.read(reading, **BUSINESS):
                         reading.set_aside("businesses", rows)
                         reading.count(-len(rows))  # they are no events
+                else:
+                    reading.leave_out(path, name)
 
     def combine(self, db: Database) -> str:
         self._check({"review", "business" if ("businesses",) in db.sql("SHOW TABLES").fetchall() else None})
@@ -126,13 +129,23 @@ class Yelp(Source):
 
 
 def _first(path: Path) -> Records | None:
+    """None for an archive, whose members have names of their own."""
     with open_members(path) as members:
-        return next((Records(path, stream) for _, stream in members), None)
+        name, stream = next(members, ("", None))
+        return Records(path, stream) if stream and name == path.name else None
+
+
+def _cause(path: Path, records: Records) -> str:
+    """Why a file is of neither reviews nor businesses, as the end of a message."""
+    if records.refusal:
+        return f" {records.refusal}"
+    fields = lacking(records.fields, ("business_id", "state") if "city" in records.fields else REVIEW_NEEDS)
+    return fields and f" {path} lacks {fields}."
 
 
 def _role(records: Records | None) -> str | None:
     """By content, since people rename files. Tips resemble reviews, but have likes or compliments."""
     fields = set(records.fields if records else ())
-    if fields >= {"user_id", "business_id", "date"}:
+    if fields >= set(REVIEW_NEEDS):
         return "review" if "stars" in fields or fields.isdisjoint({"compliment_count", "likes"}) else None
     return "business" if fields >= {"business_id", "state"} else None

@@ -152,7 +152,7 @@ class Ingest:
         if key:
             repeats += drop_repeats(writer.path, key, workspace.scratch)
         reading.drop("duplicate", repeats)
-        return Rows(reading.read, writer.rows - repeats, reading.dropped)
+        return Rows(reading.read, writer.rows - repeats, reading.dropped, reading.notes)
 
     def _read(
         self, workspace: Workspace, emit: Emit, starting: Callable[[Path], object] = lambda path: None

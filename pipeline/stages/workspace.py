@@ -29,6 +29,7 @@ class Rows(NamedTuple):
     read: int  # counted by itself, as a check on the other two
     kept: int
     dropped: Mapping[str, int] = {}
+    notes: Mapping[str, int] = {}
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Workspace:
         self.manifest.stages.pop("describe", None)  # it tells of every other stage
         remove(self.scratch)
         self.scratch.mkdir()
-        read, kept, dropped = work()
+        read, kept, dropped, notes = work()
         if read != kept + sum(dropped.values()):
             raise TgnError(
                 f"{stage} read {read:,} rows, but kept {kept:,} and dropped {sum(dropped.values()):,}. "
@@ -99,7 +100,7 @@ class Workspace:
         dropped = {reason: count for reason, count in dropped.items() if count}
         digests = {name: file_digest(self.new(name)) for name in outputs}
         self.manifest.stages[stage] = StageRecord(
-            inputs, settings, read, kept, dropped, digests, rules_of(stage)
+            inputs, settings, read, kept, dropped, digests, rules_of(stage), dict(notes)
         )
 
     def commit(self) -> None:

@@ -25,6 +25,7 @@ class StageRecord:
     dropped: dict[str, int]  # rows by reason
     outputs: dict[str, str]  # file within the dataset -> SHA-256
     rules: str = ""  # a digest of the code that ran; format 1 has none
+    notes: dict[str, int] = field(default_factory=dict)  # remarks on kept rows and unread files, counted
 
 
 @dataclass
