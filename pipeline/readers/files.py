@@ -140,12 +140,6 @@ def check_known_format(path: Path) -> None:
             raise TgnError(f"{path} is {what}")
 
 
-def is_archive(path: Path) -> bool:
-    """Whether it is a zip, tar, 7z or workbook, whatever its name."""
-    with open_members(path) as members:
-        return next((name != path.name for name, _ in members), False)
-
-
 def _is_workbook(file: Any) -> bool:
     if not file.peek().startswith(ZIP):
         return file.peek().startswith(OLD_EXCEL)
