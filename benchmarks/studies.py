@@ -1,11 +1,14 @@
-"""The structural studies: speed beside pandas and networkx, and what sampling loses.
+"""The structural studies: speed beside pandas and networkx, what sampling loses, and what a hub costs.
 
 python -m benchmarks.studies steps processed/highschool
 python -m benchmarks.studies shortlist processed/wikipedia
+python -m benchmarks.studies hub
 """
 
 import statistics
+import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,11 +17,14 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.commands import measure
+from benchmarks.graphs import heavy_tailed_graph
 from pipeline.structure.network import Network
 from pipeline.studies.pairs import choose_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from pipeline.studies.simulate import EDGES, SimulationConfig, rewire
-from tgn_core import load_graph
+from tests.datasets import write_dataset
+from tgn_core import Graph, load_graph
 
 DEFAULTS = SimulationConfig()
 
@@ -91,6 +97,30 @@ def shortlist(dataset: Path) -> None:
             codes = choose_pairs(network, limit, rng, scorer=scorer).codes
             best.append(np.sort(scorer(network, *network.ends(codes[~network.is_link(codes)])))[-EDGES:])
         print(f"{name}: {(best[0] >= best[1][0] - 1e-9).sum()} of {EDGES}, among {network.pairs:,} pairs")
+
+
+def plain_and_hub(edges: int) -> dict[str, Graph]:
+    """A bipartite graph, and the same with every other edge turned to one item."""
+    plain = heavy_tailed_graph(edges * 2 // 5, edges, bipartite=True)
+    return {
+        "plain": plain,
+        "hub": replace(plain, dst=np.where(np.arange(edges) % 2, plain.dst, plain.dst.min())),
+    }
+
+
+@main.command()
+@click.option("--edges", default=1_000_000)
+def hub(edges: int) -> None:
+    """Whole commands on a graph in which one item has half of the edges, and on one without it."""
+    commands = {"baseline": [], "simulate": ["--steps", "5", "--seeds", "1"]}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, graph in (plain_and_hub(edges) | {"small": plain_and_hub(1_000)["plain"]}).items():
+            write_dataset(Path(folder, name), graph)
+        for command, options in commands.items():
+            measure(command, "small", *options, "--max-pairs", 100, folder=folder)  # compiles the kernels
+            plain, with_hub = (measure(command, name, *options, folder=folder) for name in ("plain", "hub"))
+            ratio = with_hub.seconds / plain.seconds
+            print(f"{command}: {plain} plain; {with_hub} with the hub; {ratio:.2f} times as long")
 
 
 if __name__ == "__main__":

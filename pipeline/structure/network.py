@@ -9,12 +9,13 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from pipeline.structure.paths import Paths, jaccard_ratio, path_sums
+from pipeline.structure.paths import Paths, jaccard_ratio, path_sums, sums_by_lookup
 from tgn_core.data.graph import Graph, Ids, Mask
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 
 DAMPING = 0.85
+LOOKUP_COST = 20  # of finding whether two nodes are linked, in steps of a walk
 PAGERANK_TOLERANCE = 1e-7  # on the sum of all changes
 COMPILED_LOUVAIN_FROM = 20_000  # links. It is 20 times as fast, but networkx does fewer before it has loaded.
 
@@ -130,10 +131,20 @@ class Network:
         return self.degree[u] * self.degree[v]
 
     def _path_sums(self, u: Ids, v: Ids, discounted: bool) -> np.ndarray:
-        # The work for a pair is the degree of its second node, so the busier one goes first.
-        start = np.where(self.degree[u] >= self.degree[v], u, v)
-        order, sums = np.argsort(start.astype(np.min_scalar_type(self.size)), kind="stable"), np.empty(len(u))
-        sums[order] = path_sums(self.paths(discounted), start[order], (np.add(u, v) - start)[order])
+        paths, sums, (u, v) = self.paths(discounted), np.empty(len(u)), np.asarray([u, v])
+        # A pair costs the degree of its second node, and a share in a walk from the first. With sides that
+        # walk has two links, and from a neighbour of a hub it reaches all of the hub's other neighbours.
+        walk = (
+            self.adjacency @ self.degree / np.maximum(self.degree, 1) if self.sources else np.ones(self.size)
+        )
+        saving = self.degree - walk
+        start = np.where(saving[u] >= saving[v], u, v)
+        end = u + v - start
+        beside_hubs = walk[start] > LOOKUP_COST * np.maximum(1, self.degree[u] * self.degree[v])
+        sums[beside_hubs] = sums_by_lookup(paths, start[beside_hubs], end[beside_hubs])
+        rest = np.flatnonzero(~beside_hubs)
+        rest = rest[np.argsort(start[rest].astype(np.min_scalar_type(self.size)), kind="stable")]
+        sums[rest] = path_sums(paths, start[rest], end[rest])
         return sums
 
 

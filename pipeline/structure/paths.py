@@ -15,7 +15,7 @@ from tgn_core.data.graph import Ids
 
 class Paths(NamedTuple):
     starts: Ids  # [nodes + 1], places in `partners`
-    partners: Ids
+    partners: Ids  # each node's are ascending
     weight: np.ndarray  # [nodes]
     length: int
 
@@ -64,6 +64,20 @@ def path_sums(paths: Paths, u: Ids, v: Ids) -> np.ndarray:
             out[first] = total
             first += 1
         near[nodes], linked[_partners(paths, start)] = 0, False
+    return out
+
+
+@njit(cache=True)
+def sums_by_lookup(paths: Paths, u: Ids, v: Ids) -> np.ndarray:
+    """As `path_sums` at length three, by trying each partner of `u` with each of `v`. For quiet nodes."""
+    out = np.zeros(len(u))
+    for pair in range(len(u)):
+        for first in _partners(paths, u[pair]):
+            reached = _partners(paths, first)
+            for second in _partners(paths, v[pair]):
+                place = np.searchsorted(reached[:-1], second)
+                if reached[place] == second and first != v[pair] and second != u[pair]:
+                    out[pair] += paths.weight[first] * paths.weight[second]
     return out
 
 

@@ -10,6 +10,7 @@ from tgn_core.data.graph import Ids
 
 NO_PAIRS = np.empty(0, np.int64)
 SEARCH_LIMIT = 300_000_000  # links followed in looking for the closest pairs
+JACCARD_LIMIT = 20 * SEARCH_LIMIT  # as its best pairs are spread more evenly over the nodes
 
 
 class Pairs(NamedTuple):
@@ -73,14 +74,16 @@ def _sides(network: Network) -> list[Ids]:
 def _closest(network: Network, count: int, scorer: Scorer | None, rng: np.random.Generator) -> Ids:
     rows = min(_sides(network), key=len)
     paths = network.paths(discounted=scorer is Network.adamic_adar)
-    if scorer is Network.jaccard:
-        return closest_pairs(paths, rows, count, True, rng)
-    # The pairs with the most paths have a busy end, so the search may leave out the quietest nodes.
+    # The search may stop early: the most paths are at busy nodes, and the highest ratios at quiet ones.
+    if relative := scorer is Network.jaccard:
+        rows = rng.permutation(rows)
+        rows = rows[np.argsort(network.degree[rows], kind="stable")]
     walks = network.degree
     for _ in range(paths.length - 1):
         walks = network.adjacency @ walks
     work = np.minimum(walks[rows], 2 * len(network.links))
-    return closest_pairs(paths, rows[work.cumsum() - work < SEARCH_LIMIT], count, False, rng)
+    limit = JACCARD_LIMIT if relative else SEARCH_LIMIT
+    return closest_pairs(paths, rows[work.cumsum() - work < limit], count, relative, rng)
 
 
 def _of_hubs(network: Network, count: int) -> Ids:

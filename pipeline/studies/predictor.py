@@ -17,6 +17,8 @@ PLAIN_SCORES: dict[str, Scorer] = {
     "preferential-attachment": Network.preferential_attachment,
 }
 NAMED_COMMUNITIES = 12  # the rest share their features
+# A hub's measures, if larger than this, would make Newton's method fail; they are counted in larger units.
+LARGEST_MEASURE = 10_000
 
 
 class Predictor:
@@ -24,6 +26,7 @@ class Predictor:
 
     def __init__(self, network: Network) -> None:
         self.model = LogisticRegression(solver="newton-cholesky", warm_start=True)
+        self.units: dict[str, float] = {}
         self.group = np.minimum(network.community, NAMED_COMMUNITIES)
         first, second = np.triu_indices(self.group.max() + 1)
         self.column = np.zeros((self.group.max() + 1,) * 2, np.int32)
@@ -47,7 +50,8 @@ class Predictor:
     @property
     def coefficients(self) -> dict[str, float]:
         values = [*self.model.intercept_.tolist(), *self.model.coef_[0].tolist()]
-        return dict(zip(["intercept", *self.measures, *self.categories], values, strict=True))
+        names = ["intercept", *self.units, *self.categories]
+        return {name: value / self.units.get(name, 1) for name, value in zip(names, values, strict=True)}
 
     def _features(self, network: Network, u: Ids, v: Ids) -> sparse.csr_array:
         shared = "paths of length three" if network.sources else "common neighbours"
@@ -57,7 +61,10 @@ class Predictor:
                 columns |= {f"source's {name}": values[u], f"destination's {name}": values[v]}
             else:  # one coefficient for both ends, so that (u, v) and (v, u) score the same
                 columns[name] = values[u] + values[v]
-        self.measures, width = list(columns), len(columns)
+        self.units = self.units or {
+            name: max(1.0, float(each.max()) / LARGEST_MEASURE) for name, each in columns.items()
+        }
+        columns, width = {name: each / self.units[name] for name, each in columns.items()}, len(columns)
 
         category = self.column[self.group[u], self.group[v]]
         within = (network.community[u] == network.community[v]) & (self.group[u] == NAMED_COMMUNITIES)

@@ -8,10 +8,12 @@ from math import log, prod
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from pipeline.structure.network import Network
+from pipeline.structure.paths import path_sums
 from pipeline.studies.pairs import choose_pairs, numbered_pairs, random_pairs
-from pipeline.studies.predictor import PLAIN_SCORES
+from pipeline.studies.predictor import PLAIN_SCORES, Predictor
 from tests.graphs import clustered_graph, make_graph
 
 each_kind = pytest.mark.parametrize("kind", ["undirected", "directed", "bipartite"])
@@ -64,8 +66,9 @@ def test_plain_scores_match_networkx(seed):
         assert scorer(network, v, u) == pytest.approx(scorer(network, u, v))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_bipartite_scores_count_simple_paths_of_three_links(seed):
+@pytest.mark.parametrize(("seed", "lookup_cost"), [(0, 0), (1, 0.2), (2, 999)])
+def test_bipartite_scores_count_simple_paths_of_three_links(seed, lookup_cost, monkeypatch):
+    monkeypatch.setattr("pipeline.structure.network.LOOKUP_COST", lookup_cost)
     network = network_of("bipartite", seed)
     graph, (u, v) = network.to_networkx(), all_pairs(network)
     inner = [
@@ -78,6 +81,40 @@ def test_bipartite_scores_count_simple_paths_of_three_links(seed):
     assert network.common_neighbours(u, v).tolist() == [*map(len, inner)]
     assert network.adamic_adar(u, v) == pytest.approx(discounted)
     assert network.jaccard(u, v) * network.degree[u] * network.degree[v] == pytest.approx([*map(len, inner)])
+
+
+def with_hubs(users, items):
+    """Every user has item 0 and one other, and user 0 has every item."""
+    others = np.random.default_rng(0).integers(1, items, users)
+    u = np.concatenate([np.arange(users), np.arange(users), np.zeros(items, int)])
+    v = users + np.concatenate([np.zeros(users, int), others, np.arange(items)])
+    size = users + items
+    return Network(np.unique(u * size + v), np.arange(size), users, np.arange(size) % 3)
+
+
+def test_no_walk_passes_through_a_hub_for_each_of_its_neighbours(monkeypatch):
+    def counted(paths, u, v):
+        steps.append((network.adjacency @ network.degree)[np.unique(u)].sum() + network.degree[v].sum())
+        return path_sums(paths, u, v)
+
+    network, steps = with_hubs(10_000, 4_000), []
+    monkeypatch.setattr("pipeline.structure.network.path_sums", counted)
+    codes = np.append(network.links, random_pairs(network, 20_000, network.links, np.random.default_rng(0)))
+    network.common_neighbours(*network.ends(codes))
+    assert steps[0] < 100 * len(codes)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_fit_converges_beside_a_hub(monkeypatch):
+    monkeypatch.setattr("pipeline.studies.pairs.SEARCH_LIMIT", 10**6)
+    network, rng = with_hubs(500_000, 1_000), np.random.default_rng(0)
+    network = replace(network, links=network.links[rng.random(len(network.links)) < 0.5])
+    predictor, pairs = Predictor(network), choose_pairs(network, 100_000, rng)
+    predictor.fit(network, pairs)
+    chances = expit(predictor.score(network, *network.ends(pairs.codes)))
+    assert np.average(chances, weights=pairs.weight) == pytest.approx(
+        len(network.links) / network.pairs, abs=1e-4
+    )
 
 
 @each_kind
