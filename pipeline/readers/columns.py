@@ -28,6 +28,12 @@ def share_matching(texts: pa.Array, pattern: str) -> float:
     return pc.mean(pc.match_substring_regex(texts, pattern)).as_py() or 0
 
 
+def may_contain(texts: pa.Array, characters: bytes) -> bool:
+    """Far quicker than a search of each text, and clears most blocks of the need for one."""
+    buffers = (chunk.buffers()[2] for chunk in getattr(texts, "chunks", [texts]))
+    return any(character in data for data in map(bytes, filter(None, buffers)) for character in characters)
+
+
 def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
     """float64, and null where a value is no number. `decimal_comma` yields to values that show points."""
     if pa.types.is_nested(values.type):
@@ -59,7 +65,7 @@ class NumberFormat:
 
     def check(self, cells: pa.Array, lines: pa.Array, file: object) -> None:
         """Stop at a number such as 1.234 that the others leave in doubt."""
-        if self.is_certain or not is_text(cells):
+        if self.is_certain or not is_text(cells) or not may_contain(cells, b".,"):
             return
         unexpected, expected = ".," if self.decimal_comma else ",."
         is_doubtful = pc.match_substring_regex(cells, rf"^\s*\D?[1-9]\d?\d?[{unexpected}]\d\d\d\s*$")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.readers.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, read_line
+from pipeline.readers.files import MAX_RECORD_BYTES, Block, Stream, line_blocks, parse_blocks, read_line
 from pipeline.readers.layout import (
     COMMENT,
     DATA_CELL,
@@ -21,7 +21,6 @@ from pipeline.readers.layout import (
     single_spaces,
 )
 from pipeline.readers.reading import TOLERATED_SHARE, Reading
-from pipeline.workers.parallel import map_on_threads
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import is_text
 
@@ -48,7 +47,7 @@ def read_delimited(
         read_line(stream)
     parse = partial(_parse_block, layout, list(dict.fromkeys(columns)), numeric, stream.name)
     records, doubtful = 0, []
-    for parsed in map_on_threads(parse, _record_blocks(stream, layout)):
+    for parsed in parse_blocks(parse, _record_blocks(stream, layout)):
         reading.count(parsed.records)
         records += parsed.records
         reading.drop("comment", parsed.comments)

@@ -12,11 +12,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from pipeline.workers.parallel import map_on_threads
 from tgn_core.support.errors import TgnError
 
 if sys.version_info >= (3, 14):
@@ -26,6 +28,7 @@ else:
 
 Stream = io.BufferedReader  # its `peek` shows the first bytes without using them up
 Advance = Callable[[int], object]
+Parsed = TypeVar("Parsed")
 
 BUFFER_BYTES = 2**16
 BLOCK_BYTES = 2**22
@@ -236,6 +239,12 @@ class Block(NamedTuple):
     data: bytes  # whole lines, each with its line break
     first_line: int  # counted from 1
     lines: int
+
+
+def parse_blocks(parse: Callable[[Block], Parsed], blocks: Iterator[Block]) -> Iterator[Parsed]:
+    """On threads, but only after the first, which is all that a look at the file wants."""
+    yield from map(parse, islice(blocks, 1))
+    yield from map_on_threads(parse, blocks)
 
 
 def read_line(stream: Stream, begun: int = 0) -> bytes:

@@ -5,7 +5,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import GAP, share_matching
+from pipeline.readers.columns import GAP, may_contain, share_matching
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
 from tgn_core.support.ids import rounded_ids, to_keys
@@ -25,6 +25,7 @@ SPREADSHEET_ERRORS = [
     "#SPILL!",
 ]
 PLACEHOLDERS = ["", "\\N", "<NA>", "[deleted]", "[removed]"]
+SHORT = 5  # a gap has fewer characters
 DAMAGED = "id lost to a spreadsheet's error, such as #NAME?"
 
 
@@ -35,11 +36,12 @@ class IdColumn:
         self.file, self.position = file, position
 
     def keys(self, rows: pa.Table) -> pa.Array:
-        keys = to_keys(rows[str(self.position)])
-        if pc.all(pc.ascii_is_decimal(keys)).as_py():
+        keys = to_keys(cells := rows[str(self.position)])
+        if pa.types.is_integer(cells.type) or pc.all(pc.ascii_is_decimal(keys)).as_py():
             return keys
-        # One search clears most blocks, and then the whole column need not be looked at.
-        odd = keys.filter(pc.match_substring_regex(keys, rf"{GAP}|^-?\d+\.0+$|{ROUNDED_ID}"))
+        # Most blocks have nothing odd, and then the whole column need not be looked at.
+        odd = keys if may_contain(keys, b".+") else keys.filter(pc.less(pc.binary_length(keys), SHORT))
+        odd = odd.filter(pc.match_substring_regex(odd, rf"{GAP}|^-?\d+\.0+$|{ROUNDED_ID}"))
         if len(rounded := odd.filter(pc.match_substring_regex(odd, ROUNDED_ID))):
             raise rounded_ids(rounded[0])
         if not (len(odd) and self._holds_numbers):
@@ -57,7 +59,8 @@ class IdColumn:
 def with_ids(events: pa.Table, reading: Reading) -> pa.Table:
     """The events that have a real id at both ends. The others are counted."""
     for end, noun in (("src", "source"), ("dst", "destination")):
-        if not pc.all(pc.ascii_is_alnum(events[end]), skip_nulls=False).as_py():
+        has_gaps = not pc.min(pc.binary_length(events[end]), skip_nulls=False).as_py()
+        if has_gaps or may_contain(events[end], b"#\\<["):
             kind = pc.index_in(events[end], pa.array([*SPREADSHEET_ERRORS, *PLACEHOLDERS, None]))
             if kind.null_count < len(kind):
                 reading.drop(DAMAGED, damaged := pc.sum(pc.less(kind, len(SPREADSHEET_ERRORS))).as_py())

@@ -11,10 +11,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.json
 
-from pipeline.readers.files import BLOCK_BYTES, Block, Stream, line_blocks
+from pipeline.readers.files import BLOCK_BYTES, Block, Stream, line_blocks, parse_blocks
 from pipeline.readers.json_documents import DOCUMENT, document_blocks
 from pipeline.readers.reading import TOLERATED_ROWS, Reading
-from pipeline.workers.parallel import map_on_threads
 from tgn_core.support.errors import TgnError
 
 Fault = tuple[int, str]  # a line, and what is wrong with it
@@ -47,7 +46,7 @@ def read_json_lines(
 
     A field declared as a string takes numbers too, so declare that for times and ids.
     """
-    for rows, faults in map_on_threads(partial(parse or parse_block, schema), json_blocks(stream)):
+    for rows, faults in parse_blocks(partial(parse or parse_block, schema), json_blocks(stream)):
         reading.count(len(rows) + len(faults))
         for fault in faults:
             reading.unreadable(*fault)

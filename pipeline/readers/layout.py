@@ -20,7 +20,7 @@ from tgn_core.support.errors import TgnError
 SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 1, " ": 0.5, "::": 0.4}
 UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several bytes, which no parser takes
 NOT_A_COMMENT = "\N{ZERO WIDTH SPACE}"  # marks a first cell that was quoted
-SAMPLE_ROWS = 200
+SAMPLE_ROWS, SAMPLE_LINES = 200, 2_000  # a row may have several lines
 MAX_TITLES = 20  # rows
 MIN_COLUMNS = 3  # a source, a destination and a time
 MAX_COLUMNS = 2 * MAX_FEATURES
@@ -60,7 +60,9 @@ def find_layout(
         raise not_text(name)
     if separator and re.search(r'["\r\n]', separator):
         raise TgnError("--separator cannot hold a quotation mark or a line break.")
-    text = re.sub(r'(^|[\r\n])"(?=[#%])', rf'\1"{NOT_A_COMMENT}', text)
+    text = "\n".join(text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
+    if '"#' in text or '"%' in text:
+        text = re.sub(r'(^|[\r\n])"(?=[#%])', rf'\1"{NOT_A_COMMENT}', text)
     weights = {separator.replace("\\t", "\t"): 1.0} if separator else SEPARATORS
     samples = {each: _sample(text, each) for each in weights}
     widths = {each: _usual_width(rows, min_columns) for each, rows in samples.items()}

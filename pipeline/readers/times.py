@@ -1,6 +1,7 @@
 """Deciding how a column writes its times. A column has one reading, and where two fit, the user is asked."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -42,7 +43,7 @@ SPELLINGS = (
     (rf"^((?:19|20)\d\d){MM}$", r"\1-\2-01"),
     (rf"^{YYYY}(?:[-/M](0?[1-9]|1[0-2]))$", r"\1-\2-01"),
     (rf"^(0?[1-9]|1[0-2])[-/]{YYYY}$", r"\2-\1-01"),
-    (rf"^(\pL{{3,9}})[ ,.-]+{YYYY}$", r"1 \1 \2"),
+    (rf"^([A-Za-z]{{3,9}})[ ,.-]+{YYYY}$", r"1 \1 \2"),
 )
 SIX_DIGITS = r"^(\d?\d)(\d\d)(\d\d)$", r"\1/\2/\3"
 # With the least range that shows more than a short run of seconds
@@ -86,7 +87,8 @@ class TimeFormat:
         _check_not_rounded(values)
         if self.unit in OTHER_COUNTS or (is_text(values) and len(values) and from_iso(values) is not None):
             return replace(self, clock="unix", mixed=not self.unit)
-        spelling = None if self.unit else _find_spelling(values, bool(self.date_order))
+        known = (*SPELLINGS, SIX_DIGITS) if self.date_order else SPELLINGS
+        spelling = None if self.unit else _find_spelling(values, known)
         values = _spelt_out(values, spelling) if spelling else values
         numbers = to_numbers(values, self.decimal_comma).drop_null().to_numpy()
         if len(numbers) < len(values) / 2:
@@ -96,6 +98,7 @@ class TimeFormat:
         return self._fitted_to_numbers(numbers[np.isfinite(numbers)])
 
     def _fitted_to_numbers(self, numbers: np.ndarray) -> Self:
+        numbers = numbers[:: len(numbers) // 20_000 + 1]
         sizes = np.abs(numbers[np.abs(numbers) > 1])  # 0 and -1 fit every unit
         typical = float(np.sort(sizes)[len(sizes) // 2]) if len(sizes) else 0
         rate = TICKS_PER_SECOND[self.unit] if self.unit else ticks_by_size(typical)
@@ -124,14 +127,14 @@ class TimeFormat:
         if is_text(values) and not self.unit and (seconds := from_iso(values)) is not None:
             return seconds
         numbers = self._ticks(values)
-        if self.mixed:
+        unit: str | np.ndarray = self.unit or "s"
+        if self.mixed and not _are_all_modern(numbers, TICKS_PER_SECOND[self.unit or "s"]):
             ticks = numbers.to_numpy(zero_copy_only=False)
-            modern, usual = _is_modern(ticks), TICKS_PER_SECOND[self.unit or "s"]
-            # Among dates, 2024 or 45292 is no second of 1970.
-            counted = numbers if self.unit else pc.if_else(modern, numbers, None)
-            seconds = from_numbers(counted, np.where(modern, ticks_by_size(ticks), usual))
-        else:
-            seconds = from_numbers(numbers, self.unit or "s")
+            modern = _is_modern(ticks)
+            unit = np.where(modern, ticks_by_size(ticks), TICKS_PER_SECOND[self.unit or "s"])
+            if not self.unit:  # among dates, 2024 or 45292 is no second of 1970
+                numbers = pc.if_else(modern, numbers, None)
+        seconds = from_numbers(numbers, unit)
         if self.clock == "unix" and is_text(values) and numbers.null_count > values.null_count:
             dates = pc.if_else(numbers.is_null(), values, None)
             seconds = pc.coalesce(seconds, from_dates(dates, self.date_order))
@@ -144,16 +147,22 @@ class TimeFormat:
         return to_numbers(values, self.decimal_comma)
 
 
+def _are_all_modern(ticks: pa.Array, rate: int) -> bool:
+    return all(MODERN[0] <= (end or 0) / rate < MODERN[1] for end in pc.min_max(ticks).as_py().values())
+
+
 def _is_modern(ticks: np.ndarray) -> np.ndarray:
     seconds = ticks / ticks_by_size(ticks)
     return (MODERN[0] <= seconds) & (seconds < MODERN[1])
 
 
-def _find_spelling(values: pa.Array, has_order: bool) -> tuple[str, str] | None:
-    digits = _digits(values[:: len(values) // 1000 + 1])
-    digits = digits.filter(pc.invert(pc.match_substring_regex(digits, r"^(0+|-1|9999.*)$")))
-    known = (*SPELLINGS, SIX_DIGITS) if has_order else SPELLINGS
-    return next((each for each in known if share_matching(digits, each[0]) >= MOST), None)
+def _find_spelling(values: pa.Array, known: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
+    texts = _digits(values[:: len(values) // FIRST_ROWS + 1]).drop_null().to_pylist()
+    texts = [text for text in texts if not re.fullmatch(r"0+|-1|9999.*", text)]
+    for spelling in known:
+        if texts and sum(bool(re.match(spelling[0], text)) for text in texts) >= MOST * len(texts):
+            return spelling
+    return None
 
 
 def _spelt_out(values: pa.Array, spelling: tuple[str, str]) -> pa.Array:
@@ -221,6 +230,8 @@ def join_date_and_time(dates: pa.Array, times_of_day: pa.Array) -> pa.Array:
 def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
     """A day either way allows for time zones."""
     bounds = np.ravel([PLACEHOLDERS - DAY, PLACEHOLDERS + DAY + 1], order="F")
+    if len(seconds) and seconds.min() > DAY + 1 and seconds.max() < 2e9:  # as is usual
+        return np.zeros(len(seconds), bool)
     return (np.searchsorted(bounds, seconds) % 2 == 1) | (seconds >= FAR_FUTURE)
 
 
@@ -252,9 +263,7 @@ class SiteTimes:
 def to_seconds(values: pa.Array, date_order: str | None = None) -> pa.Array:
     """float64 seconds from a site's times, which are all modern; null where a value is no such time."""
     _check_not_rounded(values)
-    spelling = (
-        SPELLINGS[0] if _find_spelling(values[:FIRST_ROWS].drop_null(), False) == SPELLINGS[0] else None
-    )
+    spelling = _find_spelling(values[:FIRST_ROWS], SPELLINGS[:1])
     seconds = TimeFormat(None, date_order, True, clock="unix", spelling=spelling, mixed=True).seconds(values)
     if (
         seconds.null_count == len(seconds)

@@ -13,6 +13,7 @@ from pipeline.support.sql import Database, database, one_row, stream
 from tgn_core.support.errors import TgnError
 
 BATCH_ROWS = 2**14
+MAX_SPANS = 100
 HASHES_IN_MEMORY = 2**24
 NO_ID = "IN ('" + "', '".join([*PLACEHOLDERS, *SPREADSHEET_ERRORS]) + "')"
 
@@ -50,14 +51,17 @@ def drop_overlap(events: Path, starts: Mapping[Path, int], key: str | None, ask:
     `starts` has each file's first event. Equal rows may be one event or two, so `ask` stops instead.
     """
     with database(scratch, events=events) as db:
+        files = {start: path for path, start in starts.items()}  # the last of those that start together
+        db.register("files", pa.table({"file": range(len(files)), "start": list(files)}))
+        if not (shared_times := _times_in_several_files(events, list(files))):
+            return 0
         has_no_id = f"coalesce({key}, '') {NO_ID}" if key else "true"
         db.execute(
-            f"CREATE VIEW keys AS SELECT event, hash(src, dst, t) AS key FROM events WHERE {has_no_id}"
+            f"CREATE VIEW keys AS SELECT event, hash(src, dst, t) AS key FROM events "
+            f"WHERE {has_no_id} AND ({shared_times})"
         )
         if _all_differ(db, pq.read_metadata(events).num_rows):
             return 0
-        files = {start: path for path, start in starts.items()}  # the last of those that start together
-        db.register("files", pa.table({"file": range(len(files)), "start": list(files)}))
         db.execute(SHARED)
         count, pair = one_row(db, "SELECT count(*), min([first_file, file]) FROM shared")
         if not count:
@@ -70,6 +74,25 @@ def drop_overlap(events: Path, starts: Mapping[Path, int], key: str | None, ask:
             )
         rest = _write_without(events, stream(db, "SELECT event FROM shared ORDER BY event"), scratch)
     return _replace(events, rest)
+
+
+def _times_in_several_files(events: Path, starts: list[int]) -> str:
+    """As a condition in SQL. Files that follow each other in time, as most do, share few times or none."""
+    spans, done = np.full((len(starts), 2), [np.inf, -np.inf]), 0
+    with pq.ParquetFile(events, pre_buffer=False) as file:
+        for batch in file.iter_batches(columns=["t"]):
+            for span, t in zip(
+                spans,
+                np.split(batch["t"].to_numpy(), np.maximum(np.array(starts[1:]) - done, 0)),
+                strict=True,
+            ):
+                if len(t):
+                    span[:] = min(span[0], t.min()), max(span[1], t.max())
+            done += len(batch)
+    first, last = spans[np.argsort(spans[:, 0])].T
+    covered = np.minimum(np.maximum.accumulate(last)[:-1], last[1:])
+    shared = [f"t BETWEEN '{a}' AND '{b}'" for a, b in zip(first[1:], covered, strict=True) if a <= b]
+    return " OR ".join(shared) if len(shared) < MAX_SPANS else "true"
 
 
 def _write_without(events: Path, unwanted: Iterator[pa.Table], scratch: Path) -> Path:

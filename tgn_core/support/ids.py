@@ -54,7 +54,7 @@ def to_keys(values: pa.Array) -> pa.Array:
         values = pc.if_else(pc.is_nan(values), None, values)
         with suppress(pa.ArrowInvalid):
             values = values.cast(pa.int64())
-    return pc.ascii_trim_whitespace(to_text(values))
+    return to_text(values) if pa.types.is_integer(values.type) else pc.ascii_trim_whitespace(to_text(values))
 
 
 def rounded_ids(example: object) -> TgnError:
