@@ -38,11 +38,14 @@ def settings_options(
 
     `shown` has the defaults that the help gives in place of the settings' own.
     """
+    declared: dict[str, list[tuple[Field, Any]]] = {}
+    for group in groups:
+        for spec in fields(group):
+            declared.setdefault(spec.name, []).append((spec, get_type_hints(group)[spec.name]))
     options = {
-        spec.name: _option(spec, get_type_hints(group)[spec.name], (shown or {}).get(spec.name, spec.default))
-        for group in groups
-        for spec in fields(group)
-        if spec.name not in omit
+        name: _option(*each[0], (shown or {}).get(name, each[0][0].default), shared=len(each) > 1)
+        for name, each in declared.items()
+        if name not in omit
     }
 
     def decorate(function: Any) -> Any:
@@ -53,7 +56,8 @@ def settings_options(
     return decorate
 
 
-def _option(spec: Field, kind: Any, default: Any) -> Decorator:
+def _option(spec: Field, kind: Any, default: Any, shared: bool) -> Decorator:
+    """Groups that share an option share its type and help, but each checks its own choices."""
     if isinstance(kind, UnionType):
         kind = next(member for member in get_args(kind) if member is not NoneType)
     if many := get_origin(kind) is tuple:
@@ -61,7 +65,7 @@ def _option(spec: Field, kind: Any, default: Any) -> Decorator:
     name, help = flag(spec.name), spec.metadata["help"]
     if kind is bool:
         name = f"{name}/{flag('no_' + spec.name)}"
-    elif spec.metadata["choices"]:
+    elif spec.metadata["choices"] and not shared:
         kind = click.Choice(list(spec.metadata["choices"]), case_sensitive=False)
     if default not in (None, ()) and default is not False:
         help += f"  [default: {', '.join(map(str, default)) if many else default}]"

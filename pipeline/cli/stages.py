@@ -11,7 +11,7 @@ import click
 from pipeline.cli.options import PATH, json_option, output_option, overwrite_option, settings_options, show
 from pipeline.reports.dataset import shape
 from pipeline.reports.page import REPORT
-from pipeline.sources import SOURCES, source_class
+from pipeline.sources import SOURCES
 from pipeline.stages.commands import NAMED_AFTER_INPUT, Outcome
 from tgn_core.data.dataset import DEGREES
 from tgn_core.support.settings import Settings
@@ -25,10 +25,10 @@ class SourceCommands(click.Group):
         self.function, self.groups = function, groups
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(SOURCES)
+        return list(SOURCES.working())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        source = source_class(cmd_name)
+        source = SOURCES[cmd_name]
         default = "the input's name" if cmd_name in NAMED_AFTER_INPUT else cmd_name
 
         @click.command(cmd_name, help=inspect.getdoc(source))

@@ -19,7 +19,3 @@ FEATURIZERS: Registry["Featurizer"] = Registry(
     },
     base="pipeline.features.base:Featurizer",
 )
-
-
-def featurizer_class(name: str) -> type["Featurizer"]:
-    return FEATURIZERS[name]

@@ -20,7 +20,3 @@ SOURCES: Registry["Source"] = Registry(
     },
     base="pipeline.sources.base:Source",
 )
-
-
-def source_class(name: str) -> type["Source"]:
-    return SOURCES[name]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.features import FEATURIZERS, featurizer_class
+from pipeline.features import FEATURIZERS
 from pipeline.readers.inputs import Inputs, as_paths
-from pipeline.sources import source_class
+from pipeline.sources import SOURCES
 from pipeline.stages.describe import run_describe
 from pipeline.stages.featurize import Featurize, feature_option_groups
 from pipeline.stages.filter import Filter
@@ -55,13 +55,13 @@ def build(
     reads the files again, even other ones than before, and `synthetic` marks the data as invented.
     `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
-    options = _given(options, source_class(source), Window, Filter, *feature_option_groups(), Executor)
+    options = _given(options, SOURCES[source], Window, Filter, *feature_option_groups(), Executor)
     with ExitStack() as stack:
         paths = stack.enter_context(as_paths(inputs))
         ingesting = _prepare_ingest(source, paths, synthetic, options)
         recipe = ingesting.recipe
         filtering = Filter(**_pick(recipe | options, Filter))
-        featurizing = _prepare_featurize(recipe, options)
+        featurizing = _prepare_featurize(recipe, options, SOURCES[source], Window, Filter)
         featurizing.check_width(ingesting.plan.columns)
         workspace = stack.enter_context(_open_output(ingesting, paths, output))
         # A dataset in use is replaced only by a whole one. A new one keeps each stage as it ends.
@@ -82,7 +82,7 @@ def ingest(
 
     `options` are `since`, `until`, the source's own, and `workers` or `scheduler` as for `build`.
     """
-    options = _given(options, source_class(source), Window, Executor)
+    options = _given(options, SOURCES[source], Window, Executor)
     with as_paths(inputs) as paths:
         ingesting = _prepare_ingest(source, paths, False, options)
         with _open_output(ingesting, paths, output) as workspace:
@@ -136,7 +136,7 @@ def _pick(options: Options, *groups: type[Settings]) -> dict[str, Any]:
 
 
 def _prepare_ingest(name: str, inputs: Sequence[Path], synthetic: bool, options: Options) -> Ingest:
-    kind = source_class(name)
+    kind = SOURCES[name]
     source = kind(**_pick(options, kind))
     files = find_files(source, inputs)
     plan = source.plan(files)
@@ -145,14 +145,14 @@ def _prepare_ingest(name: str, inputs: Sequence[Path], synthetic: bool, options:
     return Ingest(name, source, files, plan, window, synthetic, Executor(**_pick(options, Executor)))
 
 
-def _prepare_featurize(defaults: Options, options: Options) -> Featurize:
+def _prepare_featurize(defaults: Options, options: Options, *earlier: type[Settings]) -> Featurize:
+    """A plugin's option may share its name with one of the `earlier` stages', and each then receives it."""
     name = options.get("features", defaults["features"])
-    inherited = (
-        _pick(defaults, featurizer_class(name))
-        if name == defaults["features"] and name in FEATURIZERS
-        else {}
-    )
-    chosen = inherited | _pick(options, *feature_option_groups()) | {"features": name}
+    own = [FEATURIZERS[name]] if name in FEATURIZERS else []
+    inherited = _pick(defaults, *own) if name == defaults["features"] else {}
+    used = _pick(options, Executor, *earlier).keys() - _pick(options, *own).keys()
+    given = {key: value for key, value in _pick(options, *feature_option_groups()).items() if key not in used}
+    chosen = inherited | given | {"features": name}
     return Featurize.of(chosen, Executor(**_pick(options, Executor)))
 
 

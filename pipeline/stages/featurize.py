@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.features import FEATURIZERS, featurizer_class
+from pipeline.features import FEATURIZERS
 from pipeline.features.base import Featurizer
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.texts import encode_texts
@@ -33,7 +33,7 @@ class FeatureSettings(Settings):
 
 
 def feature_option_groups() -> list[type[Settings]]:
-    return [FeatureSettings, *map(featurizer_class, FEATURIZERS)]
+    return [FeatureSettings, *FEATURIZERS.working().values()]
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,15 @@ class Featurize:
         own = {name: value for name, value in options.items() if name not in FeatureSettings.names()}
         settings = FeatureSettings(options["features"])
         name = str(settings.features)
-        accepted = featurizer_class(name).names() if name in FEATURIZERS else []
+        accepted = FEATURIZERS[name].names() if name in FEATURIZERS else []
         for option in own.keys() - accepted:
-            owners = " or ".join(other for other in FEATURIZERS if option in featurizer_class(other).names())
+            owners = " or ".join(
+                other for other, kind in FEATURIZERS.working().items() if option in kind.names()
+            )
             raise TgnError(
                 f"{flag(option)} does not apply to --features {name}. It goes with --features {owners}."
             )
-        featurizer = featurizer_class(name)(**own) if name in FEATURIZERS else None
+        featurizer = FEATURIZERS[name](**own) if name in FEATURIZERS else None
         return cls(name, featurizer, featurizer.identity() if featurizer else {}, executor)
 
     def check_width(self, columns: Sequence[str]) -> None:
@@ -87,7 +89,9 @@ class Featurize:
 
     def run(self, workspace: Workspace) -> None:
         self.check_events(workspace)
-        settings = {"features": self.name, "identity": self.identity}
+        settings: dict[str, Any] = {"features": self.name, "identity": self.identity} | FEATURIZERS.origin(
+            self.name
+        )
         if self.featurizer:
             settings["options"] = asdict(self.featurizer)
         inputs = workspace.outputs_of("ingest", "filter")

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pipeline.readers.ids import with_ids
 from pipeline.readers.inputs import files_under, in_order
 from pipeline.readers.reading import Reading
+from pipeline.sources import SOURCES
 from pipeline.sources.base import Plan, Source
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.repeats import drop_overlap, drop_repeats
@@ -117,7 +118,9 @@ class Ingest:
             recipe=self.recipe,
             columns=list(plan.columns),
         )
-        settings = {"source": self.name} | asdict(self.window) | asdict(self.source)
+        settings = (
+            {"source": self.name} | SOURCES.origin(self.name) | asdict(self.window) | asdict(self.source)
+        )
         workspace.run("ingest", inputs, settings, [EVENTS], lambda: self._write(workspace), redo=overwrite)
 
     def _write(self, workspace: Workspace) -> Rows:

@@ -12,7 +12,7 @@ OWN_CODE = {
     "ingest": ("readers", "sources"),
     "filter": (),
     "featurize": ("readers", "features"),
-    "describe": ("reports",),
+    "describe": ("reports", "structure"),
 }
 SAMPLES, SAMPLE_BYTES = 16, 2**20
 

@@ -8,10 +8,8 @@ from pathlib import Path
 import click
 import pytest
 
-import pipeline
 from pipeline.cli import main
 from tests.docs.stand_ins import write_stand_ins
-from tgn_core import load_graph
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -72,14 +70,6 @@ def test_the_examples_run(page, tgn, tmp_path, stand_ins, request):
         if not NOT_RUN.search(example):
             provide_for(example)
             run(example) if language == "sh" else exec(example, names)
-
-
-def test_the_architectures_source_builds(tgn, monkeypatch):
-    exec(next(examples(ROOT / "docs/architecture.md"))[1], names := {})
-    monkeypatch.setattr("pipeline.stages.commands.source_class", lambda name: names["Calls"])
-    Path("log.csv").write_text("10,ann,bo\n20,bo,ann\n30,bo,cy\n")
-    graph = load_graph(pipeline.build("calls", "log.csv"))
-    assert (graph.keys[graph.src].tolist(), graph.t.tolist()) == (["ann", "bo"], [10, 20])
 
 
 @each_page

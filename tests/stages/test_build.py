@@ -224,7 +224,7 @@ def test_a_costly_featurizer_resumes_and_encodes_each_text_once():
 
 def test_workers_do_not_change_the_features(monkeypatch):
     monkeypatch.setattr(texts, "CHARACTERS_PER_WORKER", 1)
-    monkeypatch.setattr(pipeline.features.featurizer_class("sentiment"), "chunk_size", 10)
+    monkeypatch.setattr(pipeline.features.FEATURIZERS["sentiment"], "chunk_size", 10)
     write_events()
     one, two = (
         pipeline.build("table", "events.csv", f"data{n}", features="sentiment", workers=n) for n in (1, 2)

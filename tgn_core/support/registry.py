@@ -1,6 +1,7 @@
 """Classes by name: our own, and those that other packages declare as entry points."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar
@@ -47,6 +48,23 @@ class Registry(Mapping[str, type[Kind]]):
 
     def __len__(self) -> int:
         return len(self.builtin) + len(self._plugins)
+
+    def working(self) -> dict[str, type[Kind]]:
+        """Import every class. A broken plugin is left out, so that it stops only those who ask for it."""
+        classes = {}
+        for name in self:
+            with suppress(TgnError):
+                classes[name] = self[name]
+        return classes
+
+    def origin(self, name: str) -> dict[str, str]:
+        """A plugin's package and version, to store with a result so that an upgrade makes it stale."""
+        points = () if name in self.builtin else self._plugins.get(name, ())
+        return {
+            f"{self.noun}_package": f"{point.dist.name} {point.dist.version}"
+            for point in points
+            if point.dist
+        }
 
     @cached_property
     def _plugins(self) -> dict[str, "tuple[EntryPoint, ...]"]:
