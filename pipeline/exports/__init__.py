@@ -9,5 +9,4 @@ FORMATS = {
     "npz": "npz:npz",
 }
 
-RECORD = "export.json"
 ID_MAP = "id_map.parquet"  # not CSV, whose ids a spreadsheet would round, turn into dates or run

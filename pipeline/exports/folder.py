@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.exports import FORMATS, ID_MAP, RECORD
+from pipeline.exports import FORMATS, ID_MAP
 from pipeline.exports.base import Contents, Layout, Writer
+from pipeline.support.export_files import RECORD
 from tgn_core.data.dataset import NODES, load_graph
 from tgn_core.data.manifest import Manifest
 from tgn_core.support.errors import TgnError

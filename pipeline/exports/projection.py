@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.exports.writers import row_blocks
+from pipeline.support.export_files import row_blocks
 from tgn_core.data.graph import Floats
 
 

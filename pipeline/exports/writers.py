@@ -9,16 +9,10 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from pipeline.exports.base import Writer
+from pipeline.support.export_files import row_blocks
 from pipeline.workers.parallel import map_on_threads
 from tgn_core.data.graph import Floats
 from tgn_core.support.progress import progress
-
-BLOCK_VALUES = 2**21
-
-
-def row_blocks(rows: int, width: int) -> list[slice]:
-    step = max(1, BLOCK_VALUES // width)
-    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 def csv_writer(header: str, columns: Sequence[NDArray]) -> Writer:

@@ -18,7 +18,7 @@ class Featurizer(Settings, ABC):
     """
 
     chunk_size: ClassVar[int] = 2_000  # texts for one call of `encode`
-    one_per_machine: ClassVar[bool] = False  # if so, only a cluster spreads its chunks, not local processes
+    one_per_machine: ClassVar[bool] = False  # if so, local processes number one, or one for each GPU
     costly: ClassVar[bool] = False  # if so, rows are saved as they come and never computed twice
 
     @abstractmethod

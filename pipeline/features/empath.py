@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from pipeline.features.lexicons.empath_words import empath_categories
 from pipeline.features.lexicons.featurizer import LexiconFeaturizer, versions
 
 if TYPE_CHECKING:
@@ -25,14 +25,6 @@ class Empath(LexiconFeaturizer):
 
     def score(self, texts: Sequence[str], pieces: "Tokens") -> "Scores":
         return _dictionary().shares(pieces)
-
-
-@cache
-def empath_categories() -> dict[str, list[str]]:
-    """Each category's single words. The package's loader would add those of a user's own making."""
-    table = files("empath").joinpath("data/categories.tsv").read_text(encoding="utf-8")
-    rows = (line.split("\t") for line in table.splitlines())
-    return {name: [word for word in words if word.isalnum()] for name, *words in rows}
 
 
 @cache

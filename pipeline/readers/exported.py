@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.exports import RECORD
-from pipeline.exports.writers import row_blocks
 from pipeline.readers.columns import to_numbers
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
+from pipeline.support.export_files import RECORD, row_blocks
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import check_version, read_json, settle
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from pipeline.readers.next_bytes import NextBytes
 from pipeline.workers.parallel import map_on_threads
 from tgn_core.support.errors import TgnError
 
@@ -92,18 +93,6 @@ class _Watched(io.RawIOBase):
             raise _damaged(self.name, error) from error
         if self.advance:
             self.advance(size)
-        return size
-
-
-class NextBytes(io.RawIOBase):
-    """The next `size` bytes of a file."""
-
-    def __init__(self, file: Any, size: int) -> None:
-        self.file, self.left = file, size
-
-    def readinto(self, buffer: Any) -> int:
-        size = self.file.readinto(memoryview(buffer)[: self.left])
-        self.left -= size
         return size
 
 

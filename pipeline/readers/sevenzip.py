@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import py7zr
 
-from pipeline.readers.files import NextBytes
+from pipeline.readers.next_bytes import NextBytes
 
 SKIP_BYTES = 2**20
 

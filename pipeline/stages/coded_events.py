@@ -10,11 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from pipeline.support.arrays import as_arrow, as_numpy, as_strings
 from pipeline.support.cores import cores
 from pipeline.workers.parallel import map_on_threads
 from tgn_core.data.graph import Ids
+
+Codes = NDArray[np.int32]
 
 # Within these limits the process stays under 2 GB.
 MAX_BYTES = 700 * 10**6
@@ -30,12 +33,12 @@ class TooLarge(Exception):
 @dataclass(frozen=True)
 class CodedEvents:
     keys: pa.Array  # ascending; a key's place is its code, on either side
-    src: Ids  # [events], codes
-    dst: Ids
+    src: Codes  # [events]
+    dst: Codes
     columns: pa.Table  # the edges' other columns, by event
     order: Ids  # the events that are kept, by time
-    sources: Ids  # the codes in `src` that are kept
-    destinations: Ids
+    sources: Codes  # those in `src` that are kept
+    destinations: Codes
 
     @classmethod
     def read(cls, path: Path, columns: list[str]) -> Self:
@@ -51,7 +54,7 @@ class CodedEvents:
             sources, destinations = np.split(codes, [len(source_keys)])
             return cls(keys, sources[src], destinations[dst], *rest.result(), sources, destinations)
 
-    def between(self, sources: Ids, destinations: Ids) -> Self:
+    def between(self, sources: Codes, destinations: Codes) -> Self:
         """Keep the events from these sources to these destinations. Each must have one."""
         kept = np.isin(self.src, sources, kind="table") & np.isin(self.dst, destinations, kind="table")
         return replace(self, order=self.order[kept[self.order]], sources=sources, destinations=destinations)
@@ -87,7 +90,7 @@ def _bytes_needed(file: pq.FileMetaData, columns: list[str]) -> int:
     return file.num_rows * BYTES_PER_EVENT + sum(chunk.total_uncompressed_size for chunk in held)
 
 
-def _encode(path: Path, name: str) -> tuple[pa.Array, Ids]:
+def _encode(path: Path, name: str) -> tuple[pa.Array, Codes]:
     """A column's distinct keys, and each row's place among them."""
     keys, places = as_strings([]), []
     with pq.ParquetFile(path, pre_buffer=False) as file:

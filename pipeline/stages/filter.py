@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.stages.coded_events import CodedEvents, TooLarge
+from pipeline.stages.coded_events import CodedEvents, Codes, TooLarge
 from pipeline.stages.parquet import TableWriter
 from pipeline.stages.workspace import Rows, Workspace
 from pipeline.support.sql import Database, database, one_row, stream
 from tgn_core.data.dataset import EDGES, EVENTS, NODES
-from tgn_core.data.graph import Ids
 from tgn_core.data.manifest import Manifest
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings, flag, setting
@@ -123,7 +122,7 @@ def _keep(db: Database, condition: str) -> int:
     return before - one_row(db, total)[0]
 
 
-def _distinct(db: Database, end: str) -> Ids:
+def _distinct(db: Database, end: str) -> Codes:
     return np.asarray(db.sql(f"SELECT DISTINCT {end} FROM pairs").fetchnumpy()[end])
 
 

@@ -113,7 +113,8 @@ def map_on_workers(
         for process in processes:
             stack.callback(process.kill)  # first of all, or the pool would wait for its task
             idle.put(process)
-        yield from map(unpack, map_in_order(partial(pool.submit, run), Future.result, items, workers))
+        replies = map_in_order(lambda item: pool.submit(run, item), Future.result, items, workers)
+        yield from map(unpack, replies)
 
 
 def map_on_cluster(

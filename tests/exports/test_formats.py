@@ -10,7 +10,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pipeline.exports import FORMATS, writers
+from pipeline.exports import FORMATS
 from tests.exports.shapes import GRAPHS, invented
 from tests.graphs import habitual_graph
 from tgn_core import split_graph
@@ -83,7 +83,7 @@ READERS = {
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("shape", GRAPHS)
 def test_round_trip(export, monkeypatch, format, shape):
-    monkeypatch.setattr(writers, "BLOCK_VALUES", 1_000 if shape != "years" else 20_000)
+    monkeypatch.setattr("pipeline.support.export_files.BLOCK_VALUES", 1_000 if shape != "years" else 20_000)
     graph = GRAPHS[shape]
     folder, record = export(graph, format)
     src, dst, t, label, features = READERS[format](folder)
@@ -192,7 +192,7 @@ def test_a_graph_too_small_to_split_is_still_exported(export, format):
 
 
 def test_dyglib_projects_onto_the_principal_components_of_the_training_period(export, monkeypatch):
-    monkeypatch.setattr(writers, "BLOCK_VALUES", 20_000)
+    monkeypatch.setattr("pipeline.support.export_files.BLOCK_VALUES", 20_000)
     graph = invented(events=600, width=200)
     folder, record = export(graph, "dyglib")
     projected, training = read_tgn(folder)[-1], published_periods(graph.t) == 0

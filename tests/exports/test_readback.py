@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pipeline
-from pipeline.exports import writers
 from tests.exports.shapes import GRAPHS
 from tgn_core import load_graph
 
@@ -29,7 +28,7 @@ def assert_same_events(rebuilt, graph, exported):
 
 @pytest.mark.parametrize("shape", GRAPHS)
 def test_table_reads_a_tgn_export(tgn, export, monkeypatch, shape):
-    monkeypatch.setattr(writers, "BLOCK_VALUES", 20_000)
+    monkeypatch.setattr("pipeline.support.export_files.BLOCK_VALUES", 20_000)
     graph = GRAPHS[shape]
     exported = export(graph, "tgn")
     tgn("build", "table", "out/ml_toy.csv", "-o", "again")

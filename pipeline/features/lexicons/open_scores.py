@@ -9,8 +9,8 @@ import numpy as np
 from nltk.stem.snowball import EnglishStemmer
 from textblob.en import sentiment as textblob_lexicon
 
-from pipeline.features.empath import empath_categories
 from pipeline.features.lexicons import vader
+from pipeline.features.lexicons.empath_words import empath_categories
 from pipeline.features.lexicons.tagging import WORD_CLASSES, tag_with_textblob
 from pipeline.features.lexicons.tokens import Mask, Scores, Tokens, ratio, sparse_table
 
