@@ -61,11 +61,8 @@ class CodedEvents:
 
     def graph(self, bipartite: bool, kinds: list[str]) -> tuple[pa.Table, Iterator[pa.Table]]:
         """The nodes, numbered by side, length of key and key; and the edges in pieces."""
-        sides = (
-            [self.sources, self.destinations] if bipartite else [np.append(self.sources, self.destinations)]
-        )
-        lengths = as_numpy(pc.binary_length(self.keys))
-        sides = [np.flatnonzero(np.bincount(side)) for side in sides]
+        lengths, ends = as_numpy(pc.binary_length(self.keys)), [self.sources, self.destinations]
+        sides = [np.flatnonzero(np.bincount(side)) for side in (ends if bipartite else [np.append(*ends)])]
         sides = [side[np.argsort(lengths[side], kind="stable")] for side in sides]
         side_of_node = np.repeat(np.arange(len(sides)), list(map(len, sides)))
         codes, ids = np.concatenate(sides), np.arange(len(side_of_node))
