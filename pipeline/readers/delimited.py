@@ -20,7 +20,7 @@ from pipeline.readers.layout import (
     not_text,
     single_spaces,
 )
-from pipeline.readers.reading import TOLERATED_SHARE, Reading
+from pipeline.readers.reading import Reading
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import is_text
 
@@ -46,10 +46,9 @@ def read_delimited(
     for _ in range(layout.skipped_lines):
         read_line(stream)
     parse = partial(_parse_block, layout, list(dict.fromkeys(columns)), numeric, stream.name)
-    records, doubtful = 0, []
+    doubtful: list[str] = []  # whole rows that may be commented out, or have an id such as `# 1 Nails`
     for parsed in parse_blocks(parse, _record_blocks(stream, layout)):
         reading.count(parsed.records)
-        records += parsed.records
         reading.drop("comment", parsed.comments)
         for fault in parsed.faults:
             reading.unreadable(*fault)
@@ -62,7 +61,7 @@ def read_delimited(
             rows = reading.keep(rows, pa.array(~is_comment), "comment")
         if len(rows):
             yield rows
-    if len(doubtful) > max(1, TOLERATED_SHARE * records):
+    if len(doubtful) > 1:
         raise TgnError(
             f"{stream.name} has {len(doubtful):,} whole rows that start as comments do, such as "
             f"{doubtful[0][:40]!r}. Put those ids in quotation marks, or remove the rows."

@@ -62,8 +62,13 @@ class EdgeList:
         """The first block settles it, unless it leaves doubt. `events` holds it against the whole column."""
         first = self._times(self.file.sample)
         with suppress(TgnError):
-            if len(pc.unique(first[:: len(first) // 100 + 1])) > 1:
-                return self._fitted(first)
+            time_format, some = self._fitted(first), first[:: len(first) // 100 + 1]
+            # Negative seconds may be the start of Unix times that pass 1970.
+            is_unsure = (
+                time_format.clock == "relative" and (pc.min(time_format.seconds(some)).as_py() or 0) < 0
+            )
+            if len(pc.unique(some)) > 1 and not is_unsure:
+                return time_format
         return self._fitted(self._all_times)
 
     def _fitted(self, times: pa.Array) -> TimeFormat:

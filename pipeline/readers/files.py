@@ -61,9 +61,9 @@ OTHER_FORMATS = {
 }
 # What comes with data but is none: notes, pictures, checksums, KONECT's descriptions, TGN's feature matrices
 PAPERWORK = re.compile(
-    r"(?i)(readme|licen[cs]e|copying|citation|changelog|(md5|sha\d+)sums?)(\..*)?"
-    r"|(meta|ent|rel)\.[^.]+(?<!csv)(?<!tsv)"
-    r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|md5|sha\d+|torrent|py|ipynb|sh)|ml_.+\.npy"
+    r"(?i)(?!.*\.(csv|tsv|jsonl?|ndjson|parquet|xml|xlsx?)(\.(gz|bz2|xz|zst))?$)"
+    r"((readme|licen[cs]e|copying|changelog|(md5|sha\d+)sums?|meta|ent|rel)(\..*)?|ml_.+\.npy"
+    r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|bib|cff|md5|sha\d+|torrent|py|ipynb|sh))"
 )
 CLUTTER = re.compile(
     r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini"

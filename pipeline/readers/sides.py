@@ -16,7 +16,7 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import to_keys
 
 KONECT_SHAPES = {"bip": (True, True), "sym": (False, False), "asym": (False, True)}
-MIN_IDS = 3
+MIN_IDS, MANY_IDS = 3, 20
 FULL = 0.9  # of the numbers in its range, for a column to be a numbering of its own
 
 
@@ -28,9 +28,10 @@ def find_shape(edge_lists: Sequence[EdgeList]) -> tuple[bool, bool]:
     if stated:
         return stated.pop()
     first_ids = _numbers((edges, edges.file.sample) for edges in edge_lists)
-    if first_ids and (_ends_differ(*first_ids) or all(map(_is_full, first_ids))):  # or the rest is not read
+    # The rest is read only if the first rows could be the start of two numberings.
+    if first_ids and (_ends_differ(*first_ids) or all(map(_is_full, first_ids))):
         blocks = ((each, rows) for each in edge_lists for rows in each.file.read(each.ends, Reading()))
-        if (ids := _numbers(blocks)) and _are_numbered_apart(*ids):
+        if (ids := _numbers(blocks)) and _are_numbered_apart(ids, _names_one_kind(edge_lists[0])):
             ranges = " and ".join(f"{each[0]} to {each[-1]}" for each in ids)
             raise TgnError(
                 f"The two ends in {edge_lists[0].file.path} are numbered {ranges}, as two kinds of node "
@@ -49,11 +50,15 @@ def _stated_shape(edges: EdgeList) -> tuple[bool, bool] | None:
             return True, True
     if file.separator == "::" and not file.has_header and len(file.names) == 4:  # MovieLens's ratings.dat
         return True, True
-    is_directed = re.fullmatch(ENDS["src"], src) or re.fullmatch(ENDS["dst"], dst)
-    # As in user1 and user2, or account.id and in_reply_to_account_id
+    return (False, True) if is_tgn_layout(edges) else None
+
+
+def _names_one_kind(edges: EdgeList) -> bool:
+    """As source and target do, user1 and user2, or account.id and in_reply_to_account_id."""
+    src, dst = (simple(edges.file.names[end]) for end in edges.ends)
     short, long = sorted((re.sub(r"(id|key)?\d*$", "", name) for name in (src, dst)), key=len)
-    is_one_kind = is_directed or (len(short) > 2 and short in long) or (src, dst) == ("i", "j")
-    return (False, True) if is_one_kind or is_tgn_layout(edges) else None
+    are_ends = re.fullmatch(ENDS["src"], src) and re.fullmatch(ENDS["dst"], dst)
+    return bool(are_ends) or (len(short) > 2 and short in long) or (src, dst) in (("i", "j"), ("u", "v"))
 
 
 def is_tgn_layout(edges: EdgeList) -> bool:
@@ -82,9 +87,14 @@ def _ends_differ(sources: np.ndarray, destinations: np.ndarray) -> bool:
     return min(sources[-1], destinations[-1]) < FULL * max(sources[-1], destinations[-1])
 
 
-def _are_numbered_apart(*ends: np.ndarray) -> bool:
-    """Each counts up from the start: without a gap to different ends, or with few to very different ones."""
+def _are_numbered_apart(ends: Sequence[np.ndarray], named_alike: bool) -> bool:
+    """Each counts up from the start: with few gaps to very different ends, or without any to different ones.
+
+    Against a header that names one kind, only many ids with very different ends are evidence.
+    """
     if any(ids[0] > 1 or not _is_full(ids) for ids in ends):
         return False
+    if named_alike:
+        return _ends_differ(*ends) and min(map(len, ends)) >= MANY_IDS
     has_gaps = any(len(ids) <= ids[-1] - ids[0] for ids in ends)
     return _ends_differ(*ends) or (not has_gaps and ends[0][-1] != ends[1][-1])

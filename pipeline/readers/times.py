@@ -232,7 +232,7 @@ def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
     bounds = np.ravel([PLACEHOLDERS - DAY, PLACEHOLDERS + DAY + 1], order="F")
     if len(seconds) and seconds.min() > DAY + 1 and seconds.max() < 2e9:  # as is usual
         return np.zeros(len(seconds), bool)
-    return (np.searchsorted(bounds, seconds) % 2 == 1) | (seconds >= FAR_FUTURE)
+    return (np.searchsorted(bounds, seconds, "right") % 2 == 1) | (seconds >= FAR_FUTURE)
 
 
 def are_placeholders(seconds: np.ndarray, column: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ def sheets(path: Path) -> Generator[tuple[str, io.BytesIO, float]]:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         for name in workbook.sheet_names:
-            if rows := workbook.get_sheet_by_name(name).to_python():
+            if rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python():
                 text = io.StringIO()
                 csv.writer(text).writerows(map(_cell, row) for row in rows)
                 content = text.getvalue().encode()
