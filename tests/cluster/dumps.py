@@ -77,7 +77,7 @@ def wikipedia(folder):
 def table(folder):
     folder.mkdir()
     for part in range(3):
-        rows = [f"{'' if i == 4 else i % 9},{i % 4},{100 * part + i},{i / 2}\n" for i in range(50)]
+        rows = [f"{i % 9},{i % 4},{'soon' if i == 4 else 100 * part + i},{i / 2}\n" for i in range(50)]
         Path(folder, f"{part}.csv").write_text("src,dst,time,f0\n" + "".join(rows))
     return [(f"{part}.csv", 6) for part in range(3)]
 
