@@ -108,6 +108,8 @@ def _lift_texts(stream: Stream, texts: dict[str, bytes]) -> Iterator[bytes]:
     """The markup, with each text moved to `texts` under a number that its tag now bears."""
     blocks, number = _blocks(stream), 0
     for block in blocks:
+        if b"\r" in block:  # as the parser would, had the texts passed through it
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         pieces: list[bytes] = []
         position, lifted = 0, {}
         while (tag := TEXT_TAG.search(block, position)) and (end := block.find(b"<", tag.end())) >= 0:

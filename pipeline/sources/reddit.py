@@ -1,7 +1,9 @@
 """Reddit's comments and submissions, as Pushshift and Arctic Shift publish them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from types import MappingProxyType
 
@@ -23,7 +25,7 @@ POST = {"created_utc": TIME} | dict.fromkeys(("id", "author"), KEY)
 POST |= dict.fromkeys(("body", "title", "selftext"), TEXT)
 DELETED = "[deleted]"
 # What Reddit leaves in place of a text or a name, such as `[removed]` or `[ Removed by moderator ]`.
-GONE = r"(?is)^\[\s*(deleted|removed)( by (reddit|moderator|user)\b.*)?\s*\]\s*$"
+GONE = re.compile(r"(?is)\[\s*(deleted|removed)( by (reddit|moderator|user)\b.*)?\s*\]\s*$")
 
 # A parent is spelt t1_ID for a comment and t3_ID for a submission. Some dumps have ID alone or, as it is in
 # base 36, the number that it stands for. A short run of digits could be either, and the other rows tell.
@@ -155,10 +157,10 @@ def _text(posts: pa.Table) -> pa.Array:
 
 
 def _unless_gone(texts: pa.Array) -> pa.Array:
-    gone = pc.equal(texts, "")
-    if pc.any(bracketed := pc.starts_with(texts, "[")).as_py():  # few are, so the search is short
-        gone = pc.or_kleene(gone, pc.match_substring_regex(pc.if_else(bracketed, texts, None), GONE))
-    return pc.if_else(gone.fill_null(False), None, texts) if pc.any(gone).as_py() else texts
+    bracketed = pc.unique(texts.filter(pc.starts_with(texts, "[")))  # few are, so the search is short
+    notices = ["", *filter(GONE.match, bracketed.to_pylist())]
+    gone = reduce(pc.or_, (pc.equal(texts, notice) for notice in notices))  # quicker than hashing each text
+    return pc.if_else(gone, None, texts) if pc.any(gone).as_py() else texts
 
 
 def _without_prefix(names: pa.Array, letter: str) -> pa.Array:

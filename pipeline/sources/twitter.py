@@ -15,14 +15,14 @@ from pipeline.readers.escapes import unescape_all
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import SiteTimes, to_seconds
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.twitter_files import FORMATS, V1_TIME, TweetFile
+from pipeline.sources.twitter_files import ARCHIVE_COMPANIONS, FORMATS, V1_TIME, TweetFile
 from pipeline.sources.twitter_tweets import Tweet, TweetParser
 from pipeline.support.sql import Database, table_of
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import setting
 
 KINDS = ("retweet", "reply", "quote", "mention")  # best first
-BATCH_TWEETS = 2**14
+BATCH_TWEETS = 2**12  # larger batches take more time
 ARCHIVE_TWEETS = re.compile(r"tweets?(-part\d+)?\.js")
 
 TWEETS = pa.schema(
@@ -140,6 +140,7 @@ class Twitter(Source):
                         recipe=self.recipe,
                         combine=True,
                         several_edges=self.all_mentions,
+                        companions=_companions(files),
                     )
         place = files[0] if len(files) == 1 else f"any of the {len(files):,} files"
         cause = f" ({reading.faults[0]})" if reading.faults else ""
@@ -174,6 +175,13 @@ class Twitter(Source):
         db.execute(LOOKUPS)
         db.execute(CHOICES)
         return EDGES
+
+
+def _companions(files: Sequence[Path]) -> list[Path]:
+    folders = {path.parent for path in files if ARCHIVE_TWEETS.fullmatch(path.name)}
+    return sorted(
+        filter(Path.is_file, (each / name for each in folders for name in ARCHIVE_COMPANIONS.values()))
+    )
 
 
 def _set_notes_aside(parser: TweetParser, reading: Reading) -> None:

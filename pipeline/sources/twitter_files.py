@@ -31,6 +31,7 @@ NOT_A_TWEET = "not a tweet"
 FORMATS = "API v1.1 or v2 JSON, twarc-csv, or a personal archive"
 
 V1_TIME = "%a %b %d %H:%M:%S %z %Y"
+ARCHIVE_COMPANIONS = {"account": "account.js", "note_tweet": "note-tweet.js"}  # what tweets.js leaves out
 CUT_SHORT = "…"
 SHARED_START = 30  # characters that tell which long post a tweet is the start of
 
@@ -131,7 +132,7 @@ class TweetFile:
     def _long_posts(self) -> dict[int, list[str]]:
         """Their whole texts, by the second in which they were posted: no id ties them to their tweets."""
         texts: dict[int, list[str]] = {}
-        for entry in self._archive_entries("note_tweet", "note-tweet.js"):
+        for entry in self._archive_entries("note_tweet"):
             with suppress(*MALFORMED):
                 note = entry["noteTweet"]
                 second = int(datetime.fromisoformat(note["createdAt"]).timestamp())
@@ -141,14 +142,14 @@ class TweetFile:
 
     @cached_property
     def _owner(self) -> Record:
-        for entry in self._archive_entries("account", "account.js"):
+        for entry in self._archive_entries("account"):
             with suppress(*MALFORMED):
                 return {"id": entry["account"]["accountId"], "username": entry["account"]["username"]}
         raise TgnError(f"{self.path} does not name its author. Put the archive's account.js beside it.")
 
-    def _archive_entries(self, section: str, name: str) -> Iterator[Record]:
+    def _archive_entries(self, section: str) -> Iterator[Record]:
         """Of another part of an archive, wherever that stands in the file, or else beside it."""
-        for path in filter(Path.is_file, (self.path, self.path.with_name(name))):
+        for path in filter(Path.is_file, (self.path, self.path.with_name(ARCHIVE_COMPANIONS[section]))):
             with open_members(path) as members:
                 for _, stream in members:
                     if _archive_section(stream) == section:

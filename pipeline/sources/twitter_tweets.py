@@ -11,7 +11,7 @@ Record = dict[str, Any]
 
 RETWEET_PREFIX = re.compile(r"RT (@\w+): ?")
 TWEET_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(\w+)/status/(\d+)(?:\?.*)?")
-GAPS = ("NA", "nan", "NaN", "None", "NULL", "null")  # as R and pandas save an empty cell
+GAPS = ("", "NA", "nan", "NaN", "None", "NULL", "null")  # as R and pandas save an empty cell
 CSV_REFERENCES = {
     "retweeted": "retweeted_user_id",
     "replied_to": "in_reply_to_user_id",
@@ -94,20 +94,20 @@ class TweetParser:
         head = tweet, self._author(tweet), _v2_text(tweet)
         if original := others.get("retweeted") or others.get("reposted"):
             return _retweet(*head, mentions, self._enclosed_v2(original), _v2_text(original))
-        reply, quote = self._enclosed_v2(others.get("replied_to")), self._enclosed_v2(others.get("quoted"))
+        reply = self._enclosed_v2(others["replied_to"]) if "replied_to" in others else NO_REFERENCE
+        quote = self._enclosed_v2(others["quoted"]) if "quoted" in others else NO_REFERENCE
         if answered := _id(tweet.get("in_reply_to_user_id")):
             reply = Reference(None, answered)
         return _tweet(*head, NO_REFERENCE, reply, quote, mentions)
 
     def from_csv(self, row: Mapping[str, str | None]) -> Tweet:
         """twarc-csv flattens a v2 tweet further, and has already given a retweet its original's text."""
-        cells = {
-            name: value for name, value in row.items() if value and (name == "text" or value not in GAPS)
-        }
+        cells = {name: cell for name, value in row.items() if value and (cell := value.strip()) not in GAPS}
+        cells["text"] = row["text"] or ""
         if cells.get("id", "").startswith('"'):  # written with --json-encode-text
-            cells = {name: json.loads(value) if value[0] == '"' else value for name, value in cells.items()}
+            cells = {name: json.loads(value) if value[:1] == '"' else value for name, value in cells.items()}
         else:
-            cells["text"] = cells.get("text", "").replace("\\n", "\n")
+            cells["text"] = cells["text"].replace("\\n", "\n")
         others = [
             {"type": kind, "id": cells.get(f"referenced_tweets.{kind}.id"), "author_id": cells.get(column)}
             for kind, column in CSV_REFERENCES.items()
@@ -151,10 +151,8 @@ class TweetParser:
     def _enclosed_v1(self, tweet: Record) -> Reference:
         return self._note(_v1_id(tweet, "id"), self.account(tweet.get("user")), _v1_text(tweet))
 
-    def _enclosed_v2(self, tweet: Record | None) -> Reference:
-        return (
-            self._note(_id(tweet.get("id")), self._author(tweet), _v2_text(tweet)) if tweet else NO_REFERENCE
-        )
+    def _enclosed_v2(self, tweet: Record) -> Reference:
+        return self._note(_id(tweet.get("id")), self._author(tweet), _v2_text(tweet))
 
     def _note(self, tweet_id: str | None, author: str | None, text: str) -> Reference:
         if not (tweet_id and author):
@@ -163,8 +161,8 @@ class TweetParser:
         return Reference(None if text else tweet_id, author)
 
     def _author(self, tweet: Record) -> str | None:
-        inlined = self.account(tweet.get("author"))
-        return _id(tweet.get("author_id")) or inlined
+        inlined, key = self.account(tweet.get("author")), tweet.get("author_id")
+        return inlined if key == inlined else _id(key) or inlined
 
 
 class Includes(NamedTuple):
@@ -201,7 +199,7 @@ def _tweet(
     quote: Reference,
     mentions: list[str | None],
 ) -> Tweet:
-    tweet_id, created_at = _v1_id(tweet, "id"), tweet.get("created_at")
+    tweet_id, created_at = _id(tweet.get("id_str") or tweet.get("id")), tweet.get("created_at")
     if not (tweet_id and created_at and author and author[0] != "@"):
         raise BadTweet("a tweet needs its id, author_id and created_at")
     head = tweet_id, _first_version(tweet, tweet_id), author, str(created_at), unescape(text)
@@ -244,7 +242,7 @@ def _id(value: object) -> str | None:
     if value is None or (isinstance(value, str) and value.isdecimal()):
         return value
     text = str(value).strip().removesuffix(".0")  # pandas makes floats of a column with gaps
-    if text in ("", "-1", *GAPS):  # -1 is an archive's mark for a deleted account
+    if text in ("-1", *GAPS):  # -1 is an archive's mark for a deleted account
         return None
     if not text.isdecimal():
         raise BadTweet(f"{text[:30]!r} is not an id (spreadsheets round long ones; use the original file)")

@@ -138,6 +138,15 @@ def test_xml_as_other_tools_write_it(wiki):
     assert texts(built) == {1: "café\nau lait", 2: "<text>&amp;</text></revision>"}
 
 
+def test_line_ends_are_no_change(wiki):
+    history = [
+        revision(1, "The a\r\nThe b"),
+        revision(2, "The a\nThe b\rThe c", 1),
+        revision(3, "The a\nThe b", 2),
+    ]
+    assert texts(wiki(export(page(*history)))) == {1: "The a\nThe b", 2: "The c", 3: ""}
+
+
 def growing_pages(rng):
     """An export, and the events that it should give."""
     pages, events, key = [], [], 0

@@ -153,6 +153,15 @@ def test_an_archives_long_posts_are_whole(ingest, tmp_path):
     for name in ("twitter.zip", "unpacked"):
         found = [edge[3] for edge in ingest(tmp_path / name)]
         assert found == [*(f"@User11 {text}" for text in texts), posts[2].text]
+    pipeline.ingest("twitter", tmp_path / "unpacked", tmp_path / "data")
+    (tmp_path / "unpacked/data/note-tweet.js").write_text("window.YTD.note_tweet.part0 = []")
+    assert pipeline.ingest("twitter", tmp_path / "unpacked", tmp_path / "data").skipped == []
+
+
+def test_spaces_after_the_separators(ingest):
+    posts = [Post(1, 10, 1_700_000_000, "a", reply=11), Post(2, 11, 1_700_000_001, "b", quote=10)]
+    edges = ingest(twarc_csv(posts).replace(",", ", "))
+    assert [edge[:3] for edge in edges] == [edge[:3] for edge in expected(posts)]
 
 
 def test_notices_and_bad_lines_are_counted_and_named(ingest, caplog):
