@@ -17,13 +17,20 @@ from pipeline.readers.files import NoRows
 from pipeline.readers.ids import IdColumn
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import Spread, TableFile
-from pipeline.readers.times import TimeFormat, are_placeholders, could_be_placeholders, join_date_and_time
+from pipeline.readers.times import (
+    NO_DATE,
+    TimeFormat,
+    are_placeholders,
+    could_be_placeholders,
+    join_date_and_time,
+)
 from tgn_core.data.dataset import MAX_FEATURES
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import is_text, to_text
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 PACKINGS = (r"\s*,\s*", r"\s*;\s*", r"\s+")  # between the numbers of a list in one cell
+PLACEHOLDER = "placeholder for a time"
 BRACKETS = "[](){} \t\r\n"
 
 
@@ -46,7 +53,9 @@ class EdgeList:
         self._time_columns = [i for i in (self.time, self.time_of_day) if i is not None]
         self._singles = [i for i in (*self.ends, *self._time_columns, self.label, self.text) if i is not None]
         for position in self._singles:
-            if pa.types.is_nested(self.file.sample.column(position).type):
+            if isinstance(kind := self.file.sample.column(position).type, pa.BaseExtensionType):
+                raise TgnError(f"{self.file.path} has a column of type {kind}. Save that one as text.")
+            if pa.types.is_nested(kind):
                 raise TgnError(
                     f"The column {self.file.names[position]!r} of {self.file.path} holds several values in "
                     "a row. Give each value a row of its own, or choose another column."
@@ -147,7 +156,7 @@ class EdgeList:
         return names
 
     def events(self, reading: Reading) -> Iterator[pa.Table]:
-        src, dst = (IdColumn(self.file, end) for end in self.ends)
+        src, dst = IdColumn(self.file, self.src, self.dst), IdColumn(self.file, self.dst, self.src)
         # Arrow is quicker at numbers, but would take 1.234 for a little over one.
         numeric = set(self.features) - {*self._singles, *self._packings}
         numeric = set() if self._number_format.decimal_comma else numeric
@@ -174,14 +183,16 @@ class EdgeList:
         self._number_format.check(rows[str(self.time)], rows["line"], self.file.path)
         times = self._times(rows)
         rows = rows.append_column("t", seconds := self.time_format.seconds(times))
-        if seconds.null_count:
+        if seconds.null_count and not pa.types.is_temporal(times.type):
+            is_real = pc.invert(pc.match_substring_regex(to_text(times), NO_DATE).fill_null(False))
+            is_real = pc.or_(is_real, seconds.is_valid())
+            rows, times = reading.keep(rows, is_real, PLACEHOLDER), times.filter(is_real)
+        if (seconds := rows["t"]).null_count:
             example = times.filter(seconds.is_null())[0].as_py()
             problem = f"no readable time, such as {str(example)[:40]!r}" if example else "no time"
             rows = reading.keep_readable(rows, seconds.is_valid(), problem)
         if self.time_format.clock == "unix" and could_be_placeholders(t := rows["t"].to_numpy()).any():
-            rows = reading.keep(
-                rows, pa.array(~are_placeholders(t, self._all_seconds)), "placeholder for a time"
-            )
+            rows = reading.keep(rows, pa.array(~are_placeholders(t, self._all_seconds)), PLACEHOLDER)
         return rows
 
     def _check_one_reading(self, times: pa.Array) -> None:

@@ -217,6 +217,8 @@ def open_input(
         name, stream = next(data, ("", None))
         if stream is None or not stream.peek():
             raise NoRows(f"{path} is empty. Give a file with events in it.")
+        if stream.peek().startswith((ZIP, SEVEN_ZIP, OLD_EXCEL)):
+            raise TgnError(f"{path} holds a workbook or another archive ({name}). Unpack it first.")
         yield stream
         if other := next(data, None):
             raise TgnError(

@@ -30,30 +30,35 @@ DAMAGED = "id lost to a spreadsheet's error, such as #NAME?"
 
 
 class IdColumn:
-    """Among numbers, `19.0` is `19` and `NA` is a gap. Among names, each is a name."""
+    """Among numbers, `19.0` is `19`, and `NA` is a gap, as is -1 if no other is negative."""
 
-    def __init__(self, file: TableFile, position: int) -> None:
-        self.file, self.position = file, position
+    def __init__(self, file: TableFile, position: int, other_end: int) -> None:
+        self.file, self.position, self.other_end = file, position, other_end
 
     def keys(self, rows: pa.Table) -> pa.Array:
-        keys = to_keys(cells := rows[str(self.position)])
-        if pa.types.is_integer(cells.type) or pc.all(pc.ascii_is_decimal(keys)).as_py():
+        keys = to_keys(rows[str(self.position)])
+        if pc.all(pc.ascii_is_decimal(keys)).as_py():
             return keys
         # Most blocks have nothing odd, and then the whole column need not be looked at.
         odd = keys if may_contain(keys, b".+") else keys.filter(pc.less(pc.binary_length(keys), SHORT))
-        odd = odd.filter(pc.match_substring_regex(odd, rf"{GAP}|^-?\d+\.0+$|{ROUNDED_ID}"))
+        odd = odd.filter(pc.match_substring_regex(odd, rf"{GAP}|^-1$|^-?\d+\.0+$|{ROUNDED_ID}"))
         if len(rounded := odd.filter(pc.match_substring_regex(odd, ROUNDED_ID))):
             raise rounded_ids(rounded[0])
-        if not (len(odd) and self._holds_numbers):
+        if not (len(odd) and self._gaps):
             return keys
-        keys = pc.if_else(pc.match_substring_regex(keys, GAP), None, keys)
-        return pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
+        keys = pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
+        return pc.if_else(pc.match_substring_regex(keys, self._gaps), None, keys)
 
     @cached_property
-    def _holds_numbers(self) -> bool:
-        keys = to_keys(self.file.spread([self.position]).column(0))
-        keys = keys.filter(pc.invert(pc.match_substring_regex(keys, GAP)))
-        return len(keys) > 1 and share_matching(keys, WHOLE_NUMBER) > 0.5
+    def _gaps(self) -> str | None:
+        """Their pattern, or None among names. A column with nothing else goes by the other end."""
+        for cells in self.file.spread([self.position, self.other_end]).columns:
+            keys = to_keys(cells)
+            if len(keys := keys.filter(pc.invert(pc.match_substring_regex(keys, rf"{GAP}|^-1(\.0+)?$")))):
+                break
+        if len(keys) < 2 or share_matching(keys, WHOLE_NUMBER) <= 0.5:
+            return None
+        return GAP if share_matching(keys, r"^-\d") else f"{GAP}|^-1$"
 
 
 def with_ids(events: pa.Table, reading: Reading) -> pa.Table:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def as_paths(inputs: Inputs) -> Iterator[list[Path]]:
                 paths.append(saved[-1])
             else:
                 raise TgnError(
-                    f"Cannot read a {type(item).__name__}. Give paths, a DataFrame or an Arrow table."
+                    f"An input is of type {type(item).__name__}. Give paths, a DataFrame or an Arrow table."
                 )
         if not paths:
             raise TgnError("No input was given. Name at least one file or folder.")
@@ -61,10 +61,11 @@ def _save(table: Any, folder: Path) -> Path:
 
 
 def _column(values: Any) -> pa.Array:
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # of several types, as a CSV file would hold them
-        return pa.array(values.map(str, na_action="ignore"), from_pandas=True)
+    """Values of several types, or of one that Arrow lacks, become the text that a CSV file would hold."""
+    with suppress(pa.ArrowException, OverflowError):
+        if not isinstance((column := pa.array(values, from_pandas=True)).type, pa.BaseExtensionType):
+            return column
+    return pa.array(values.map(str, na_action="ignore"), from_pandas=True)
 
 
 def files_under(folder: Path) -> list[Path]:

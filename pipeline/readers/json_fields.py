@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import orjson
 import pyarrow as pa
 
-from pipeline.readers.files import Block, NoRows, open_input
+from pipeline.readers.files import Block, open_input
 from pipeline.readers.jsonlines import json_blocks, parse_object
 from pipeline.readers.layout import check_width
+from tgn_core.support.errors import TgnError
 
 BLOCK_BYTES = 2**18
 MAX_NESTED = 1_000  # an object whose keys are ids would give no end of them
@@ -57,7 +58,7 @@ def _survey(path: Path, state: object) -> dict[str, Field]:
         if (kind := _type(value)) and not (value is None and keys in parents)
     }
     if not fields:
-        raise NoRows.of(path)
+        raise TgnError(f"{path} has no rows. Save it as JSON Lines, with one object for each event.")
     return fields
 
 

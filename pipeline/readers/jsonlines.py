@@ -23,7 +23,7 @@ BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]
 JSON_LINE = re.compile(rb'(?:^|^\xef\xbb\xbf|\r)[ \t]*\{\s*"[^"\n]*"\s*:', re.MULTILINE)
 BY_COLUMN = re.compile(rb'\s*\{\s*"[\w ]+"\s*:\s*\{\s*"\d+"')  # as pandas writes unless told otherwise
 NOT_AN_OBJECT = "not a whole JSON object"
-NUMBER_FIELD = re.compile(rb'("(?<!\\")((?:[^"\\\n]++|\\.)*+)"\s*:\s*)(?:(-?\d[\d.eE+-]*)|NaN|-?Infinity)')
+NUMBER_FIELD = re.compile(rb'("(?<!\\")((?:[^"\\\n]++|\\.)*+)"\s*:\s*)(?:(-?\d[\d.eE+-]*|-?Infinity)|NaN)')
 WRONG_TYPE = re.compile(r"Column\(/(.+)\) changed from (\w+) to (\w+)")
 
 

@@ -59,9 +59,10 @@ class TableFile(ABC):
 
     def spread(self, columns: Sequence[int]) -> pa.Table:
         """Evenly spaced rows of the whole file, for what the first ones cannot settle."""
-        spread = Spread()
+        spread, names = Spread(), list(map(str, columns))
+        spread.add(self.sample.select(names)[:0])
         for rows in self.read(columns, Reading()):
-            spread.add(rows)
+            spread.add(rows.select(names))
         return spread.table()
 
     def number_format(self, columns: Sequence[int]) -> NumberFormat:
@@ -97,6 +98,7 @@ class Spread:
 
 
 def open_table(path: Path, min_columns: int = MIN_COLUMNS, separator: str | None = None) -> TableFile:
+    folders = list(takewhile(bool, (PARTITION.fullmatch(folder.name) for folder in path.absolute().parents)))
     file: TableFile
     with open_input(path) as stream:
         if stream.peek().startswith(PARQUET_MAGIC):
@@ -106,8 +108,7 @@ def open_table(path: Path, min_columns: int = MIN_COLUMNS, separator: str | None
         else:
             start = stream.read(SAMPLE_BYTES) + read_line(stream)
             start += b"".join(read_line(stream) for _ in range(SAMPLE_LINES - len(start.splitlines())))
-            file = DelimitedFile(path, start, min_columns, separator)
-    folders = takewhile(bool, (PARTITION.fullmatch(folder.name) for folder in path.absolute().parents))
+            file = DelimitedFile(path, start, 2 if folders else min_columns, separator)
     values = {match[1]: unquote(match[2]) for match in folders if match and match[1] not in file.names}
     return Partition(file, values) if values and file.has_header else file
 
@@ -163,6 +164,10 @@ class ParquetFile(TableFile):
         self.names, self.derived = list(map(".".join, self.keys)), range(len(own), len(self.keys))
         self.has_header = self.names != list(map(str, range(len(self.names))))
         check_width(len(self.names), str(path))
+        if len({field.name for field in own}) < len(own):
+            raise TgnError(f"{path} has several columns of one name. Rename or remove all but one.")
+        if not own:
+            raise NoRows.of(path)
 
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:

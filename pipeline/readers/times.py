@@ -64,6 +64,7 @@ PLACEHOLDERS = np.array(
     ],
     "datetime64[s]",
 ).astype(float)
+NO_DATE = r"^(0[0 :/.-]*|-1|9999[\d :/.-]*)$"  # those that no calendar has, such as 0000-00-00
 FAR_FUTURE = 2e10  # the year 2603
 
 
@@ -158,7 +159,7 @@ def _is_modern(ticks: np.ndarray) -> np.ndarray:
 
 def _find_spelling(values: pa.Array, known: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
     texts = _digits(values[:: len(values) // FIRST_ROWS + 1]).drop_null().to_pylist()
-    texts = [text for text in texts if not re.fullmatch(r"0+|-1|9999.*", text)]
+    texts = [text for text in texts if not re.match(NO_DATE, text)]
     for spelling in known:
         if texts and sum(bool(re.match(spelling[0], text)) for text in texts) >= MOST * len(texts):
             return spelling
@@ -178,11 +179,12 @@ def _digits(values: pa.Array) -> pa.Array:
 
 
 def _check_one_reading(numbers: np.ndarray, typical_seconds: float) -> None:
-    example = f"Times such as {numbers[len(numbers) // 2]:.15g}" if len(numbers) else ""
+    counts = numbers[~np.isin(numbers, (0, -1, 9999))] if len(numbers) > 3 else numbers
+    example = f"Times such as {counts[len(counts) // 2]:.15g}" if len(counts) else ""
     if typical_seconds >= MODERN[1]:
         raise TgnError(f"{example} are no modern Unix times in any unit. Pass --time-unit s, ms, us or ns.")
     for unit, (what, low, high) in OTHER_COUNTS.items():
-        if np.count_nonzero((low <= numbers) & (numbers < high)) > MOST * len(numbers):
+        if np.count_nonzero((low <= counts) & (counts < high)) > MOST * len(counts):
             raise TgnError(f"{example} could be seconds or {what}. Pass --time-unit s or --time-unit {unit}.")
     if 1e4 < typical_seconds < 1e6 and len(distinct := np.unique(numbers[numbers > 0])) >= 10:
         digits = _digits(pa.array(distinct[:: len(distinct) // 1000 + 1]))

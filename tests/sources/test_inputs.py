@@ -5,7 +5,6 @@ import io
 import json
 import tarfile
 from collections import Counter
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -100,6 +99,13 @@ def test_partitions_bring_the_columns_in_their_names(load):
     assert sorted(zip(found.t, found.src, strict=True)) == list(zip(TIMES, FRAME.src, strict=True))
 
 
+def test_a_partitions_name_may_be_its_time(load):
+    assert load({f"date=1980-01-0{day}/part.csv": "src,dst\na,b\n" for day in (2, 3)}).t == [
+        315_619_200,
+        315_705_600,
+    ]
+
+
 def test_archives_by_their_content(load, caplog):
     konect = {"demo/README.demo": "Notes", "demo/meta.demo": "name: Demo", "demo/out.demo": CSV}
     assert load({"input": tar(konect, "w:bz2")}).t == TIMES
@@ -183,6 +189,11 @@ def test_truth_values_and_gaps(load, caplog):
     assert "empty feature cell for 0 (2 times)" in caplog.text
 
 
+def test_an_infinite_feature_is_no_gap(load):
+    with pytest.raises(TgnError, match="line 1: the feature 'f0' is not a finite"):
+        load(json_lines({"src": "a", "dst": "b", "t": 1, "f0": x} for x in (np.inf, 1.5)))
+
+
 def test_one_message_names_all_that_is_missing(load):
     with pytest.raises(TgnError, match=r"'x' for --src, 'y' for --feature-columns.*Pass --dst and --time"):
         load("a,b,c\n1,2,3\n", src="x", feature_columns="y")
@@ -200,6 +211,7 @@ def test_tables_in_memory_and_any_iterable_of_paths(load):
         FRAME.set_axis(range(3), axis=1),
     ):
         assert sorted(load(table).t) == TIMES
+    assert load(FRAME[:1].assign(t=pd.PeriodIndex(["1980-01"], freq="M"))).t == [315_532_800]
     found = load(pd.DataFrame({"src": [1, None, 2], "dst": ["x", "y", 7], "t": [1, 2, 3]}))
     assert (found.src, found.dst, found.dropped) == (["1", "2"], ["x", "7"], {"no source": 1})
     with pytest.raises(TgnError, match=r"^The table does not show which column is --time"):
@@ -233,11 +245,7 @@ def test_pairs_use_the_datasets_time_column_or_ask(load):
 
 
 def test_a_row_that_goes_missing_stops_the_stage(load, monkeypatch):
-    @dataclass(frozen=True)
-    class Leaky(Table):
-        def read(self, path, reading):
-            return (rows[1:] for rows in super().read(path, reading))
-
-    monkeypatch.setattr("pipeline.stages.commands.source_class", lambda name: Leaky)
+    read = Table.read
+    monkeypatch.setattr(Table, "read", lambda *arguments: (rows[1:] for rows in read(*arguments)))
     with pytest.raises(TgnError, match="ingest read 24 rows, but kept 23 and dropped 0"):
         load(CSV)

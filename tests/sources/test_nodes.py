@@ -57,7 +57,9 @@ def test_messages_among_one_kind_build_unasked(load, seed):
     assert not load(lines((*pair, T + i) for i, pair in enumerate(ends))).manifest.bipartite
 
 
-@pytest.mark.parametrize("gap", ["NA", "NaN", "null", "None", "-", "?", "\\N", "<NA>", "", "[deleted]"])
+@pytest.mark.parametrize(
+    "gap", ["NA", "NaN", "null", "None", "-1", "-1.0", "-", "?", "\\N", "<NA>", "", "[deleted]"]
+)
 def test_a_gap_among_numbers_is_counted_however_common(load, gap):
     found = load(lines(((i, gap if i % 3 else i, T + i) for i in range(60)), header="src,dst,t\n"))
     assert (found.src, found.dst, found.dropped) == (found.dst, found.src, {"no destination": 40})
@@ -68,6 +70,15 @@ def test_the_whole_column_says_whether_na_is_a_name(load, monkeypatch):
     start = [(i, "x", T) for i in range(40)] + [("NA", "x", T)]
     assert "NA" in load(lines(start + [("EU", "x", T)] * 50, header="src,dst,t\n")).src
     assert load(lines([("EU", "x", T)] * 20 + start, header="src,dst,t\n")).dropped == {"no source": 1}
+
+
+def test_minus_one_is_an_id_among_negative_ones(load):
+    assert load(lines([(-1, 5, T), (-2, 6, T), (3, 7, T)], header="src,dst,t\n")).src == ["-1", "-2", "3"]
+
+
+def test_a_file_with_only_gaps_at_one_end(load):
+    files = {"a": "src,dst,t\n1,2,1\n2,3,2\n", "b": "src,dst,t\n1,NA,3\n2,NA,4\n"}
+    assert load(files).dropped == {"no destination": 2}
 
 
 def test_a_word_does_not_keep_floats_apart_from_integers(load):

@@ -99,6 +99,8 @@ def test_milliseconds_since_the_start_are_no_far_future(load):
         ),
         *((lambda day: int(day.timestamp()), each) for each in (0, -1, 2**31 - 1, 9999999999, 253402300799)),
         (lambda day: int(day.timestamp()) * 1000, 0),
+        (lambda day: f"{day:%Y%m%d}", 99999999),
+        (str, "0000-00-00 00:00:00"),
     ],
 )
 def test_a_placeholder_is_counted(load, blocks, spell, placeholder):
@@ -140,6 +142,11 @@ def test_a_weight_is_no_time(load, start, cause):
 def test_nanoseconds_give_the_seconds_that_milliseconds_do(load):
     ms = np.random.default_rng(0).integers(1e12, 2e12, 200)
     assert load(table(ms * 10**6)).t == load(table(ms)).t == list(ms / 1000)
+
+
+def test_a_column_without_times_is_refused(load):
+    with pytest.raises(TgnError, match="no time"):
+        load(table([""] * 5))
 
 
 def test_a_single_rounded_time_is_refused(load):
