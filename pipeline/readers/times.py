@@ -29,6 +29,7 @@ from tgn_core.support.times import (
 
 DAY = 86_400
 MODERN = 3e8, 4.3e9  # Unix seconds from 1979 to 2106. Smaller numbers count from the start of a recording.
+PLAIN_SECONDS = 1.9e9  # from here on, ten digits could be a date and an hour, or a placeholder
 MOST = 0.9  # of a column's values
 FIRST_ROWS = 100
 MAX_SERIAL = 100_000
@@ -264,6 +265,10 @@ class SiteTimes:
 
 def to_seconds(values: pa.Array, date_order: str | None = None) -> pa.Array:
     """float64 seconds from a site's times, which are all modern; null where a value is no such time."""
+    if is_text(values) and pc.all(pc.ascii_is_decimal(values)).as_py():
+        low, high = pc.min_max(seconds := values.cast(pa.float64())).as_py().values()
+        if MODERN[0] <= low and high < PLAIN_SECONDS:  # as in Reddit's dumps, and then nothing is in doubt
+            return seconds
     _check_not_rounded(values)
     spelling = _find_spelling(values[:FIRST_ROWS], SPELLINGS[:1])
     seconds = TimeFormat(None, date_order, True, clock="unix", spelling=spelling, mixed=True).seconds(values)
