@@ -1,4 +1,5 @@
 from pipeline.cli.stages import SourceCommands
+from pipeline.stages.attributes import Attributes
 from pipeline.stages.commands import build
 from pipeline.stages.featurize import feature_option_groups
 from pipeline.stages.filter import Filter
@@ -7,6 +8,6 @@ from pipeline.workers.parallel import Executor
 
 command = SourceCommands(
     build,
-    [Window, Filter, *feature_option_groups(), Executor],
+    [Window, Attributes, Filter, *feature_option_groups(), Executor],
     help="Run ingest, filter, featurize and describe in order. `tgn build SOURCE --help` lists the options.",
 )

@@ -23,9 +23,10 @@ from tgn_core.support.ids import is_text, to_keys, to_text
 
 JSON_KEY = re.compile(rb'"([\w ]+)"\s*:')
 QUOTED_FIELD = re.compile(rb'"(\w+)"\s*:\s*"')
+LIST_FIELD = re.compile(rb'"(\w+)"\s*:\s*\[')
 
 # How to read a field
-KEY, TEXT, TIME, NUMBER = "key", "text", "time", "number"
+KEY, TEXT, TIME, NUMBER, ITEMS = "key", "text", "time", "number", "items"
 
 
 def field_name(header: str) -> str:
@@ -63,7 +64,7 @@ class Records:
             self.fields.setdefault(field_name(name), name)
 
     def read(self, reading: Reading, **wanted: str) -> Iterator[pa.Table]:
-        """Yield each row's `line`, and the wanted fields as KEY, TEXT, TIME or NUMBER; null if absent."""
+        """Yield each row's `line`, and the wanted fields as KEY, TEXT and so on; null if absent."""
         types = {field: pa.float64() if kind == NUMBER else pa.string() for field, kind in wanted.items()}
         if self.table or self.layout:
             positions = {
@@ -78,6 +79,8 @@ class Records:
         else:
             names = {field: self.fields.get(field, field) for field in wanted}
             quoted = {name.decode() for name in QUOTED_FIELD.findall(self.start)}
+            lists = {name.decode() for name in LIST_FIELD.findall(self.start)} - quoted
+            types |= {field: pa.list_(pa.string()) for field in lists if wanted.get(field) == ITEMS}
             schema = pa.schema(
                 (name, pa.string() if name in quoted else types[field]) for field, name in names.items()
             )
@@ -86,6 +89,7 @@ class Records:
             KEY: to_keys,
             TEXT: partial(_undamaged_texts, reading) if self.layout else to_text,
             TIME: SiteTimes().seconds,
+            ITEMS: _items,
         }
         for rows in batches:
             found = {}
@@ -99,6 +103,13 @@ def _undamaged_texts(reading: Reading, cells: pa.Array) -> pa.Array:
     is_lost = pc.is_in(texts := to_text(cells), pa.array(SPREADSHEET_ERRORS))
     reading.note("Took a spreadsheet's error, such as #NAME?, for no text", lost := pc.sum(is_lost).as_py())
     return pc.if_else(is_lost, None, texts) if lost else texts
+
+
+def _items(cells: pa.Array) -> pa.Array:
+    """As `Bars, Pizza`, whether they are saved so, as a list, or as a list's text."""
+    if pa.types.is_nested(cells.type):
+        return pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
+    return pc.replace_substring_regex(to_text(cells), r"""^\[['"]?|['"]?\]$|['"](, ?)['"]""", r"\1")
 
 
 def _numbers(reading: Reading, field: str, cells: pa.Array) -> pa.Array:

@@ -42,6 +42,9 @@ class Plan:
     several_edges: bool = False  # whether `combine` may make several of one row; each then counts as read
     unique: str | None = None  # a column of record ids; of events that share one, the first is kept
     companions: Sequence[Path] = ()  # files beside the inputs that the events also depend on
+    # The role of each column of the rows that are set aside as `nodes`, which also have a `key`. In a
+    # bipartite graph they are destinations. See `node_roles`.
+    node_roles: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

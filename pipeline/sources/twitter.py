@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.readers.escapes import unescape_all
+from pipeline.readers.node_roles import NAME
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import SiteTimes, to_seconds
 from pipeline.sources.base import Plan, Source
@@ -28,7 +29,7 @@ ARCHIVE_TWEETS = re.compile(r"tweets?(-part\d+)?\.js")
 TWEETS = pa.schema(
     (name, pa.list_(pa.string()) if name == "mentions" else pa.string()) for name in Tweet._fields
 )
-HANDLES = pa.schema({"handle": pa.string(), "id": pa.string()})
+HANDLES = pa.schema({"name": pa.string(), "key": pa.string()})
 OTHERS = pa.schema(dict.fromkeys(("tweet_id", "src", "text"), pa.string()))
 
 # What a record does not tell of the tweet that it refers to, any other record may.
@@ -48,7 +49,8 @@ CREATE VIEW originals AS SELECT event, original FROM found WHERE rank = 1
 # A target's rank is its place in [retweet, reply, quote, first mention, second mention, ...].
 CHOICES = """
 -- a handle that has changed hands identifies nobody
-CREATE TABLE accounts AS SELECT handle, min(id) AS id FROM handles GROUP BY handle HAVING min(id) = max(id);
+CREATE TABLE accounts AS
+SELECT lower(name) AS handle, min(key) AS id FROM nodes GROUP BY handle HAVING min(key) = max(key);
 
 CREATE TABLE targets AS FROM (
     SELECT event, unnest(names) AS name, generate_subscripts(names, 1) AS rank
@@ -141,6 +143,7 @@ class Twitter(Source):
                         combine=True,
                         several_edges=self.all_mentions,
                         companions=_companions(files),
+                        node_roles={"name": NAME},
                     )
         place = files[0] if len(files) == 1 else f"any of the {len(files):,} files"
         cause = f" ({reading.faults[0]})" if reading.faults else ""
@@ -185,7 +188,7 @@ def _companions(files: Sequence[Path]) -> list[Path]:
 
 
 def _set_notes_aside(parser: TweetParser, reading: Reading) -> None:
-    reading.set_aside("handles", table_of(list(parser.handles), HANDLES))
+    reading.set_aside("nodes", table_of(list(parser.handles), HANDLES))
     enclosed = table_of(list(parser.enclosed), OTHERS)
     reading.set_aside("others", enclosed.set_column(2, "text", unescape_all(enclosed["text"])))
     parser.handles.clear()

@@ -143,10 +143,9 @@ class TweetParser:
         )
         if not handle:
             return key
-        handle = "@" + handle.lower()
         if key:
-            self.handles.add((handle, key))
-        return key or handle
+            self.handles.add(("@" + handle, key))
+        return key or "@" + handle.lower()
 
     def _enclosed_v1(self, tweet: Record) -> Reference:
         return self._note(_v1_id(tweet, "id"), self.account(tweet.get("user")), _v1_text(tweet))

@@ -9,8 +9,9 @@ from types import MappingProxyType
 import pyarrow as pa
 
 from pipeline.readers.files import open_members
+from pipeline.readers.node_roles import CATEGORIES, CATEGORY, NAME
 from pipeline.readers.reading import Reading
-from pipeline.readers.records import KEY, NUMBER, TEXT, TIME, Records, lacking
+from pipeline.readers.records import ITEMS, KEY, NUMBER, TEXT, TIME, Records, lacking
 from pipeline.sources.base import Plan, Source
 from pipeline.sources.yelp_areas import Place, choose_area
 from pipeline.support.sql import Database
@@ -20,13 +21,15 @@ from tgn_core.support.settings import setting
 
 REVIEW_NEEDS = ("user_id", "business_id", "date")
 REVIEW = {"review_id": KEY, "user_id": KEY, "business_id": KEY, "date": TIME, "stars": NUMBER, "text": TEXT}
-BUSINESS = {"business_id": KEY, "state": KEY, "city": KEY}
+BUSINESS = {"business_id": KEY, "state": KEY, "city": KEY, "name": TEXT, "categories": ITEMS}
+# Not its stars, review count or whether it is open, which tell of the reviews to come.
+BUSINESS_ROLES = {"name": NAME, "categories": CATEGORIES, "city": CATEGORY}
 EVENT_NAMES = {"user_id": "src", "business_id": "dst", "date": "t", "stars": "label"}
 
 PLACES = """
 CREATE TABLE places AS
-SELECT business_id AS dst, min((coalesce(state, ''), coalesce(city, ''))) AS place
-FROM businesses GROUP BY dst
+SELECT key AS dst, min((coalesce(state, ''), coalesce(city, ''))) AS place
+FROM nodes GROUP BY dst
 """
 ACTIVITY = """
 SELECT place, count(DISTINCT review_id) + count(*) - count(review_id)
@@ -84,6 +87,7 @@ class Yelp(Source):
             recipe=self.recipe,
             combine=not self._everywhere,
             unique="review_id",
+            node_roles=BUSINESS_ROLES,
         )
 
     def _check(self, roles: set[str | None], cause: str = "") -> None:
@@ -106,15 +110,15 @@ class Yelp(Source):
                 if _role(records) == "review":
                     for rows in records.read(reading, **REVIEW):
                         yield rows.rename_columns(EVENT_NAMES)
-                elif _role(records) == "business" and not self._everywhere:
+                elif _role(records) == "business":
                     for rows in records.read(reading, **BUSINESS):
-                        reading.set_aside("businesses", rows)
+                        reading.set_aside("nodes", rows.rename_columns({"business_id": "key"}))
                         reading.count(-len(rows))  # they are no events
                 else:
                     reading.leave_out(path, name)
 
     def combine(self, db: Database) -> str:
-        self._check({"review", "business" if ("businesses",) in db.sql("SHOW TABLES").fetchall() else None})
+        self._check({"review", "business" if ("nodes",) in db.sql("SHOW TABLES").fetchall() else None})
         db.execute(PLACES)
         activity = Counter({Place(*place): count for place, count in db.sql(ACTIVITY).fetchall()})
         if not activity:

@@ -9,6 +9,7 @@ from typing import Any
 from pipeline.features import FEATURIZERS
 from pipeline.readers.inputs import Inputs, as_paths
 from pipeline.sources import SOURCES
+from pipeline.stages.attributes import Attributes
 from pipeline.stages.describe import run_describe
 from pipeline.stages.featurize import Featurize, feature_option_groups
 from pipeline.stages.filter import Filter
@@ -50,23 +51,26 @@ def build(
 ) -> Outcome:
     """Turn raw files into a dataset: ingest, filter, featurize and describe, skipping what is up to date.
 
-    `inputs` are paths, a pandas DataFrame or an Arrow table.
+    `inputs` are paths, a pandas DataFrame or an Arrow table, as are `nodes`, `source_nodes` and
+    `destination_nodes`, the tables of names and attributes.
     `options` are those of the source and of the stages; the source's recipe gives the rest. `overwrite`
     reads the files again, even other ones than before, and `synthetic` marks the data as invented.
     `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
-    options = _given(options, SOURCES[source], Window, Filter, *feature_option_groups(), Executor)
+    options = _given(options, SOURCES[source], Window, Attributes, Filter, *feature_option_groups(), Executor)
     with ExitStack() as stack:
         paths = stack.enter_context(as_paths(inputs))
-        ingesting = _prepare_ingest(source, paths, synthetic, options)
+        attributes = stack.enter_context(Attributes.opened(_pick(options, Attributes)))
+        ingesting = _prepare_ingest(source, paths, synthetic, options, attributes)
         recipe = ingesting.recipe
         filtering = Filter(**_pick(recipe | options, Filter))
-        featurizing = _prepare_featurize(recipe, options, SOURCES[source], Window, Filter)
+        featurizing = _prepare_featurize(recipe, options, SOURCES[source], Window, Attributes, Filter)
         featurizing.check_width(ingesting.plan.columns)
         workspace = stack.enter_context(_open_output(ingesting, paths, output))
         # A dataset in use is replaced only by a whole one. A new one keeps each stage as it ends.
         replacing = "featurize" in workspace.manifest.stages
         ingesting.run(workspace, overwrite)
+        attributes.run(workspace, ingesting.plan)
         featurizing.check_events(workspace)
         for stage in (filtering, featurizing):
             if not replacing:
@@ -80,13 +84,15 @@ def ingest(
 ) -> Outcome:
     """Read raw files into a dataset's events.
 
-    `options` are `since`, `until`, the source's own, and `workers` or `scheduler` as for `build`.
+    `options` are `since`, `until`, the source's own, the node tables', and `workers` or
+    `scheduler` as for `build`.
     """
-    options = _given(options, SOURCES[source], Window, Executor)
-    with as_paths(inputs) as paths:
-        ingesting = _prepare_ingest(source, paths, False, options)
+    options = _given(options, SOURCES[source], Window, Attributes, Executor)
+    with as_paths(inputs) as paths, Attributes.opened(_pick(options, Attributes)) as attributes:
+        ingesting = _prepare_ingest(source, paths, False, options, attributes)
         with _open_output(ingesting, paths, output) as workspace:
             ingesting.run(workspace, overwrite)
+            attributes.run(workspace, ingesting.plan)
             return _outcome(workspace)
 
 
@@ -94,7 +100,7 @@ def filter_events(dataset: StrPath, **options: Any) -> Outcome:
     """Turn a dataset's events into a numbered, time-sorted graph. `options` override its source's recipe."""
     options = _given(options, Filter)
     with open_workspace(Path(dataset)) as workspace:
-        filtering = Filter(**_pick(workspace.manifest.recipe | options, Filter))
+        filtering = Filter(**_pick(workspace.manifest.defaults | options, Filter))
         check_stages(workspace.folder, workspace.manifest, ["ingest"])
         filtering.run(workspace)
         return _outcome(workspace)
@@ -108,7 +114,7 @@ def featurize(dataset: StrPath, **options: Any) -> Outcome:
     """
     options = _given(options, *feature_option_groups(), Executor)
     with open_workspace(Path(dataset)) as workspace:
-        defaults = workspace.manifest.recipe
+        defaults = workspace.manifest.defaults
         if "features" not in options and (last := workspace.manifest.stages.get("featurize")):
             defaults = {"features": last.settings["features"], **last.settings.get("options", {})}
         featurizing = _prepare_featurize(defaults, options)
@@ -135,12 +141,17 @@ def _pick(options: Options, *groups: type[Settings]) -> dict[str, Any]:
     return {name: options[name] for group in groups for name in group.names() if name in options}
 
 
-def _prepare_ingest(name: str, inputs: Sequence[Path], synthetic: bool, options: Options) -> Ingest:
+def _prepare_ingest(
+    name: str, inputs: Sequence[Path], synthetic: bool, options: Options, attributes: Attributes
+) -> Ingest:
     kind = SOURCES[name]
-    source = kind(**_pick(options, kind))
-    files = find_files(source, inputs)
+    if attributes.source_nodes or attributes.destination_nodes:
+        options = {"bipartite": True, **options}  # for a source that can give either shape
+    source, tables = kind(**_pick(options, kind)), [file.path for file in attributes.files.values()]
+    files = find_files(source, inputs, tables)
     plan = source.plan(files)
-    name_files_left_out(inputs, [*files, *plan.companions])
+    attributes.check(plan)
+    name_files_left_out(inputs, [*files, *plan.companions, *tables])
     window = Window(**_pick({**plan.recipe, **options}, Window))
     return Ingest(name, source, files, plan, window, synthetic, Executor(**_pick(options, Executor)))
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from pipeline.features import FEATURIZERS
 from pipeline.features.base import Featurizer
-from pipeline.stages.parquet import TableWriter
+from pipeline.stages.parquet import TableWriter, as_lists
 from pipeline.stages.texts import encode_texts
 from pipeline.stages.workspace import Rows, Workspace
 from pipeline.workers.parallel import Executor
@@ -115,15 +115,8 @@ class Featurize:
         step = NUMBERS_AT_A_TIME // max(len(names), 1)
         with TableWriter(workspace.new(FEATURES)) as writer:
             for start in range(0, len(row_of_edge), step):
-                writer.write(pa.table({"features": _as_lists(matrix[row_of_edge[start : start + step]])}))
+                writer.write(pa.table({"features": as_lists(matrix[row_of_edge[start : start + step]])}))
         return Rows(len(event_of_edge), writer.rows)
-
-
-def _as_lists(matrix: Floats) -> pa.Array:
-    rows, width = matrix.shape
-    if not width:  # Parquet has no fixed-size list of nothing
-        return pa.ListArray.from_arrays(np.zeros(rows + 1, np.int32), matrix.ravel())
-    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), width)
 
 
 def _stored_columns(workspace: Workspace, event_of_edge: Ids) -> tuple[Floats, Ids]:

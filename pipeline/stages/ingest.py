@@ -20,6 +20,7 @@ from pipeline.stages.parquet import TableWriter
 from pipeline.stages.repeats import drop_overlap, drop_repeats
 from pipeline.stages.shards import (
     EVENT_ROWS,
+    NODE_ROWS,
     OUTSIDE_WINDOW,
     Emit,
     find_shards,
@@ -30,7 +31,7 @@ from pipeline.stages.stamps import stamp_file
 from pipeline.stages.workspace import Rows, Workspace
 from pipeline.support.sql import database, stream
 from pipeline.workers.parallel import Executor
-from tgn_core.data.dataset import EVENTS
+from tgn_core.data.dataset import EVENTS, KNOWN_NODES
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log, progress
 from tgn_core.support.settings import Settings, flag, setting
@@ -61,10 +62,15 @@ def _moment(given: object, clock: str, option: str) -> float:
     return float(as_seconds(str(given) if isinstance(given, int) else given, clock, option)[0])
 
 
-def find_files(source: Source, inputs: Sequence[Path]) -> list[Path]:
-    files = []
+def find_files(source: Source, inputs: Sequence[Path], node_tables: Sequence[Path] = ()) -> list[Path]:
+    files, others = [], {path.resolve() for path in node_tables}
     for path in inputs:
-        if not (found := source.files_in(path) if path.is_dir() else [path]):
+        found = (
+            [file for file in source.files_in(path) if file.resolve() not in others]
+            if path.is_dir()
+            else [path]
+        )
+        if not found:
             raise TgnError(f"{path} holds no files for this source. Name the files themselves.")
         files += found
     return in_order(files)
@@ -115,13 +121,15 @@ class Ingest:
             clock=plan.clock,
             synthetic=self.synthetic,
             kinds=list(plan.kinds),
-            recipe=self.recipe,
+            defaults=self.recipe,
             columns=list(plan.columns),
         )
         settings = (
             {"source": self.name} | SOURCES.origin(self.name) | asdict(self.window) | asdict(self.source)
         )
-        workspace.run("ingest", inputs, settings, [EVENTS], lambda: self._write(workspace), redo=overwrite)
+        workspace.run(
+            "ingest", inputs, settings, [EVENTS, KNOWN_NODES], lambda: self._write(workspace), redo=overwrite
+        )
 
     def _write(self, workspace: Workspace) -> Rows:
         # With the shape in the file, a change of shape alone makes the later stages stale.
@@ -129,7 +137,8 @@ class Ingest:
             "shape": repr((self.plan.bipartite, self.plan.directed, self.plan.kinds, list(self.plan.columns)))
         }
         starts: dict[Path, int] = {}  # the first event of each file
-        with TableWriter(workspace.new(EVENTS)) as writer:
+        nodes = workspace.scratch / f"{NODE_ROWS}.parquet"
+        with TableWriter(workspace.new(EVENTS)) as writer, TableWriter(nodes, "none") as node_writer:
 
             def write(events: pa.Table) -> None:
                 writer.write(_numbered(events, writer.rows).replace_schema_metadata(shape))
@@ -137,6 +146,8 @@ class Ingest:
             def emit(name: str, rows: pa.Table) -> None:
                 if name == EVENT_ROWS:
                     write(rows)
+                elif name == NODE_ROWS:
+                    node_writer.write(rows)
 
             if self.plan.combine:
                 reading = self._read_and_combine(workspace, write)
@@ -155,7 +166,26 @@ class Ingest:
         if key:
             repeats += drop_repeats(writer.path, key, workspace.scratch)
         reading.drop("duplicate", repeats)
+        if self.plan.node_roles and nodes.exists():
+            self._keep_known_nodes(workspace, nodes)
         return Rows(reading.read, writer.rows - repeats, reading.dropped, reading.notes)
+
+    def _keep_known_nodes(self, workspace: Workspace, nodes: Path) -> None:
+        """One row for each node with events. Of several values the least stays, so order never decides."""
+        ends = "SELECT dst FROM events" + " UNION ALL SELECT src FROM events" * (not self.plan.bipartite)
+        columns = [f'"{name}"' for name in self.plan.node_roles]
+        values = ", ".join(f"min(nullif(trim({name}), '')) AS {name}" for name in columns)
+        with (
+            database(workspace.scratch, events=workspace.path(EVENTS), nodes=nodes) as db,
+            TableWriter(workspace.new(KNOWN_NODES)) as writer,
+        ):
+            db.execute(
+                f"""CREATE TABLE active AS SELECT DISTINCT dst AS key FROM ({ends});
+                CREATE TABLE known AS
+                SELECT key, {values} FROM nodes SEMI JOIN active USING (key) GROUP BY key"""
+            )
+            for rows in stream(db, f"FROM known WHERE coalesce({', '.join(columns)}) NOTNULL ORDER BY key"):
+                writer.write(rows)
 
     def _read(
         self, workspace: Workspace, emit: Emit, starting: Callable[[Path], object] = lambda path: None

@@ -32,7 +32,7 @@ from tgn_core.support.storage import atomic_file, remove
 Emit = Callable[[str, pa.Table], object]  # takes the name of a table, and more of its rows
 
 SHARDS = ".shards"  # in the dataset's folder, until every shard has been read
-EVENT_ROWS, REPORT = "events", "report"
+EVENT_ROWS, NODE_ROWS, REPORT = "events", "nodes", "report"
 OUTSIDE_WINDOW = "outside the time window"
 
 PART_BYTES = 2**26

@@ -6,10 +6,14 @@ from typing import Any
 
 from xxhash import xxh3_64
 
+from tgn_core.support import ids, times
+
 PACKAGE = Path(__file__).parents[1]
+READING_RULES = [Path(ids.__file__), Path(times.__file__)]
 SHARED_CODE = ("stages", "support")
 OWN_CODE = {
     "ingest": ("readers", "sources"),
+    "attributes": ("readers", "sources"),
     "filter": (),
     "featurize": ("readers", "features"),
     "describe": ("reports", "structure"),
@@ -21,9 +25,9 @@ SAMPLES, SAMPLE_BYTES = 16, 2**20
 def rules_of(stage: str) -> str:
     """A digest of the stage's code. Unlike a version number, nobody can forget to change it with a fix."""
     digest = xxh3_64()
-    for folder in (*SHARED_CODE, *OWN_CODE[stage]):
-        for path in sorted((PACKAGE / folder).rglob("*.py"), key=Path.as_posix):
-            digest.update(path.read_text(encoding="utf-8").encode())  # as text, for Windows' line ends
+    own = [path for folder in (*SHARED_CODE, *OWN_CODE[stage]) for path in (PACKAGE / folder).rglob("*.py")]
+    for path in [*sorted(own, key=Path.as_posix), *READING_RULES]:
+        digest.update(path.read_text(encoding="utf-8").encode())  # as text, for Windows' line ends
     return digest.hexdigest()
 
 

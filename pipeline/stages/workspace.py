@@ -37,6 +37,7 @@ class Workspace:
     folder: Path
     manifest: Manifest
     skipped: dict[str, bool] = field(default_factory=dict)  # for each stage that was asked for
+    outdated: set[str] = field(default_factory=set)  # files that no stage stands for any longer
 
     @property
     def scratch(self) -> Path:
@@ -67,6 +68,10 @@ class Workspace:
             name: digest for stage in stages for name, digest in self.manifest.stages[stage].outputs.items()
         }
 
+    def forget(self, stage: str) -> None:
+        if last := self.manifest.stages.pop(stage, None):
+            self.outdated.update(last.outputs)
+
     def run(
         self,
         stage: str,
@@ -76,7 +81,10 @@ class Workspace:
         work: Callable[[], Rows],
         redo: bool = False,
     ) -> None:
-        """Do a stage's `work`, unless its `outputs` already stand for these inputs, settings and code."""
+        """Do a stage's `work`, unless its `outputs` already stand for these inputs, settings and code.
+
+        The work may leave out an output for which it has nothing.
+        """
         settings = json.loads(json.dumps(settings, default=str))  # as the manifest will give them back
         last = self.manifest.stages.get(stage)
         self.skipped[stage] = (
@@ -98,7 +106,8 @@ class Workspace:
                 "That is a fault in the program, so nothing was saved. Please report it."
             )
         dropped = {reason: count for reason, count in dropped.items() if count}
-        digests = {name: file_digest(self.new(name)) for name in outputs}
+        digests = {name: file_digest(self.new(name)) for name in outputs if self.new(name).exists()}
+        self.outdated.update(last.outputs.keys() - digests if last else ())
         self.manifest.stages[stage] = StageRecord(
             inputs, settings, read, kept, dropped, digests, rules_of(stage), dict(notes)
         )
@@ -113,7 +122,8 @@ class Workspace:
                 f"Removed the outdated statistics, plot and report; `tgn describe {self.folder}` redoes them."
             )
         self.manifest.write(self.new(MANIFEST).parent)
-        commit(self.folder, outdated)
+        commit(self.folder, [*outdated, *self.outdated])
+        self.outdated.clear()
 
 
 @contextmanager

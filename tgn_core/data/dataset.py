@@ -6,15 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tgn_core.data.attributes import with_attributes
 from tgn_core.data.features import cached_copy, load_features
 from tgn_core.data.graph import Graph
-from tgn_core.data.manifest import Manifest
+from tgn_core.data.manifest import READING_STAGES, Manifest
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import StrPath, file_digest, unchanged
 
 EVENTS = "events/part-0.parquet"
 EDGES = "edges.parquet"
 NODES = "nodes.parquet"
+KNOWN_NODES = "known_nodes.parquet"
+ATTRIBUTES = "attributes.parquet"
 FEATURES = "features.parquet"
 STATS = "stats.json"
 DEGREES = "degrees.png"
@@ -22,10 +25,19 @@ DEGREES = "degrees.png"
 MAX_FEATURES = 16_384  # for each edge; four times the width of the largest text encoders
 
 
-def load_graph(dataset: StrPath, *, features: bool = True) -> Graph:
-    """Load a dataset as arrays. With `features=False` the featurize stage is neither needed nor read."""
+def load_graph(dataset: StrPath, *, features: bool = True, idle_nodes: bool = False) -> Graph:
+    """Load a dataset as arrays.
+
+    With `features=False` neither edge nor node features are read, and the featurize stage is not needed.
+    `idle_nodes` appends, after all the others, the nodes that a node table lists but that have no event.
+    """
     with unchanged(Manifest.read, folder := Path(dataset)) as manifest:
-        return _read_graph(folder, manifest, features)
+        graph = _read_graph(folder, manifest, features)
+        if "attributes" not in manifest.stages:
+            return graph
+        check_stages(folder, manifest, ["attributes"])
+        width = len(manifest.node_feature_names) if features else 0
+        return with_attributes(graph, folder / ATTRIBUTES, width, idle_nodes)
 
 
 def _read_graph(folder: Path, manifest: Manifest, features: bool) -> Graph:
@@ -56,7 +68,7 @@ def _writable(column: pa.ChunkedArray) -> np.ndarray:
 def check_stages(folder: Path, manifest: Manifest, stages: list[str]) -> None:
     """Refuse a dataset in which one of `stages` is missing, out of date or changed on disk."""
     for stage in stages:
-        fix = "Run `tgn build` again." if stage == "ingest" else f"Run `tgn {stage} {folder}`."
+        fix = "Run `tgn build` again." if stage in READING_STAGES else f"Run `tgn {stage} {folder}`."
         if not manifest.is_current(stage):
             raise TgnError(f"The {stage} stage of {folder} is missing or stale. {fix}")
         for name, digest in manifest.stages[stage].outputs.items():

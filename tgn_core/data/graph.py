@@ -24,6 +24,8 @@ class Graph:
     is_destination: Mask | None = None  # [nodes], the side of each node in a bipartite graph
     directed: bool = True
     label: NDArray | None = None  # [events]
+    names: NDArray[np.object_] | None = None  # [nodes], None where a node has no name
+    node_features: Floats | None = None  # [nodes, width], in the order of `Manifest.node_feature_names`
 
     @property
     def num_events(self) -> int:

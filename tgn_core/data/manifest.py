@@ -12,6 +12,7 @@ from tgn_core.support.storage import check_version, folder_kind, read_json, sett
 FORMAT_VERSION = 2
 KIND = "dataset"
 MANIFEST = "manifest.json"
+READING_STAGES = ("ingest", "attributes")  # they read raw files, and always run together
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ class Manifest:
     clock: Literal["unix", "relative"]
     synthetic: bool = False
     kinds: list[str] = field(default_factory=lambda: ["node", "node"])  # of sources and of destinations
-    recipe: dict[str, Any] = field(default_factory=dict)  # the source's defaults for the stages' settings
+    defaults: dict[str, Any] = field(default_factory=dict)  # the source's, for settings that are not given
     columns: list[str] = field(default_factory=list)  # names of the numbers that came with the events
     feature_names: list[str] = field(default_factory=list)
+    node_feature_names: list[str] = field(default_factory=list)  # such as source:age or node:class=PC
+    node_features_digest: str = ""
     stages: dict[str, StageRecord] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
@@ -53,6 +56,8 @@ class Manifest:
                 check_version(folder, content, FORMAT_VERSION)  # a newer one may have other keys
             raise TgnError(f"{folder} is not a dataset: its {MANIFEST} is another program's.")
         check_version(folder, content, FORMAT_VERSION)
+        if "recipe" in content:  # their name in format 1
+            content["defaults"] = content.pop("recipe")
         try:
             content["stages"] = {name: StageRecord(**record) for name, record in content["stages"].items()}
             return cls(**content)
@@ -63,7 +68,7 @@ class Manifest:
 
     def is_current(self, stage: str) -> bool:
         """Whether `stage` has run on what the stages before it hold now."""
-        if stage == "ingest" or stage not in self.stages:
+        if stage in READING_STAGES or stage not in self.stages:
             return stage in self.stages
         written = {item for record in self.stages.values() for item in record.outputs.items()}
         return self.stages[stage].inputs.items() <= written
@@ -75,5 +80,6 @@ class Manifest:
 def fingerprint(manifest: Manifest) -> str:
     """Identifies all that a model learns from, wherever the folder lies."""
     outputs = [manifest.stages[stage].outputs for stage in ("filter", "featurize")]
-    content = json.dumps([manifest.bipartite, manifest.directed, outputs], sort_keys=True)
+    nodes = [manifest.node_features_digest] if manifest.node_feature_names else []
+    content = json.dumps([manifest.bipartite, manifest.directed, outputs, *nodes], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()
