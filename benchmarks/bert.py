@@ -22,7 +22,7 @@ from transformers import AutoModel, AutoTokenizer
 import pipeline
 from pipeline.features.bert import MULTILINGUAL_BERT, Bert
 from tests.twitter.encoders import write_random_bert
-from tgn_core.devices import choose_device
+from tgn_core.engine.devices import choose_device
 
 BATCH = 32
 CHECKED_TEXTS = 64

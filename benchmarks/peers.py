@@ -87,7 +87,7 @@ def export(format: str) -> None:
 def train() -> None:
     """The training steps of an epoch, without set-up, validation or test."""
     from benchmarks.pyg_tgn import PygTgn
-    from tgn_core.devices import CPU
+    from tgn_core.engine.devices import CPU
 
     graph = load_graph("data")
     peer = PygTgn(graph, split_graph(graph).train, CPU)

@@ -23,9 +23,9 @@ import torch
 from benchmarks.graphs import heavy_tailed_graph
 from benchmarks.pyg_tgn import PygTgn
 from tgn_core import Graph, TrainConfig, load_graph, split_graph
-from tgn_core.data.splits import Split
-from tgn_core.devices import CPU, choose_device
-from tgn_core.trainer import Trainer
+from tgn_core.engine.devices import CPU, choose_device
+from tgn_core.engine.trainer import Trainer
+from tgn_core.protocol.splits import Split
 
 LIKE_THE_PEER = {"preset": "paper", "memory_dim": 100, "time_dim": 100}
 VARIANTS = {
@@ -51,8 +51,8 @@ def warm_trainer(
     settings: dict, device: torch.device, graph: Graph, split: Split | None = None, cuda_graphs: bool = False
 ) -> Trainer:
     trainer = Trainer(graph, TrainConfig.of(settings), device, split, cuda_graphs=cuda_graphs)
-    for batch in islice(trainer.batches(0), WARM_UP_STEPS):
-        trainer.feed.bind(trainer.step)(batch)
+    for batch, _ in islice(trainer.batches(0), WARM_UP_STEPS):
+        trainer.run_step(batch)
     return trainer
 
 
@@ -84,7 +84,7 @@ def host_rate(graph: Graph) -> float:
     trainer = Trainer(graph, TrainConfig.of(LIKE_THE_PEER), torch.device("meta"))
     next(trainer.batches(0))
     started = time.perf_counter()
-    return sum(batch.real[:, 0].sum() for batch in trainer.batches(1)) / (time.perf_counter() - started)
+    return sum(count for _, count in trainer.batches(1)) / (time.perf_counter() - started)
 
 
 def default_epoch(graph: Graph, device: torch.device, cuda_graphs: bool) -> str:

@@ -3,10 +3,10 @@ from .acquire.snowball import collect_twitter as collect_twitter
 from .acquire.synthetic import write_yelp_dump as write_yelp_dump
 from .exports.folder import export as export
 from .modelling.demonstration import demo as demo
+from .modelling.evaluation import evaluate as evaluate
 from .modelling.predictions import embed as embed
 from .modelling.predictions import predict as predict
-from .modelling.runs import evaluate as evaluate
-from .modelling.runs import train as train
+from .modelling.training import train as train
 from .stages.commands import build as build
 from .stages.commands import describe as describe
 from .stages.commands import featurize as featurize

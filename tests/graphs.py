@@ -43,5 +43,27 @@ def clustered_graph(seed=0, *, nodes=60, events=700, groups=4, kind="undirected"
     return make_graph(src, dst, np.arange(events), nodes, directed=kind == "directed")
 
 
+def taste_graph(seed=0, *, users=300, items=200, genres=10, each=8):
+    """Each user takes a few items of one genre, and none twice."""
+    rng = np.random.default_rng(seed)
+    picks = [
+        rng.choice(items // genres, each, replace=False) * genres + user % genres for user in range(users)
+    ]
+    order = rng.permutation(users * each)
+    src, dst = np.arange(users).repeat(each)[order], users + np.concatenate(picks)[order]
+    return make_graph(src, dst, np.arange(len(src)), users + items, sources=users)
+
+
 def small_config(**settings):
     return TrainConfig.of({"memory_dim": 8, "time_dim": 6, "neighbours": 4, "batch_size": 16} | settings)
+
+
+def replay_of(trained, graph):
+    """A trainer's or a run's model, and all that was fitted with it, on another graph."""
+    from tgn_core.engine.feed import Feed
+    from tgn_core.engine.replay import Replay
+    from tgn_core.inputs.builder import InputBuilder
+
+    known = trained.replay.builder
+    builder = InputBuilder(graph, known.inputs, known.batch_size, known.fitted)
+    return Replay(trained.replay.model, builder, Feed(builder.features))

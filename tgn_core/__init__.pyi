@@ -1,7 +1,11 @@
 from .config import TrainConfig as TrainConfig
 from .data.dataset import load_graph as load_graph
 from .data.graph import Graph as Graph
-from .data.splits import split_graph as split_graph
-from .run import Run as Run
-from .run import load_run as load_run
+from .inputs.batches import Inputs as Inputs
+from .models.interface import Model as Model
+from .models.tgn.aggregators import Aggregator as Aggregator
+from .protocol.evaluator import Evaluator as Evaluator
+from .protocol.splits import split_graph as split_graph
+from .runs.opening import load_run as load_run
+from .runs.run import Run as Run
 from .support.errors import TgnError as TgnError

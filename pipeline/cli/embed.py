@@ -10,6 +10,7 @@ from pipeline.cli.options import (
     dataset_option,
     device_option,
     json_option,
+    model_option,
     output_option,
     overwrite_option,
     show,
@@ -22,6 +23,7 @@ from pipeline.cli.options import (
 @at_option
 @overwrite_option
 @dataset_option
+@model_option
 @device_option
 @json_option
 def command(run: Path, output: Path, as_json: bool, **options: Any) -> None:

@@ -10,16 +10,19 @@ from pipeline.cli.options import (
     dataset_option,
     device_option,
     json_option,
+    model_option,
     show,
     text_table,
 )
-from pipeline.reports.scores import comparison_rows
-from tgn_core.config import RANKED_EVENTS
+from pipeline.reports.scores import comparison_rows, score_notes
+from tgn_core.protocol.rules import PROTOCOLS, RANKED_EVENTS
 
 
 @click.command("evaluate")
 @click.argument("run", type=PATH)
+@click.option("--protocol", type=click.Choice(list(PROTOCOLS), False), help="[default: the run's own]")
 @dataset_option
+@model_option
 @click.option(
     "--ranked-events",
     default=RANKED_EVENTS,
@@ -30,6 +33,6 @@ from tgn_core.config import RANKED_EVENTS
 @cuda_graphs_option
 @json_option
 def command(run: Path, as_json: bool, **options: Any) -> None:
-    """Score RUN on the test period under every protocol, beside two baselines that need no training."""
+    """Score RUN on the test period beside the baselines, with ranking."""
     metrics = pipeline.evaluate(run, **options)
-    show(metrics, text_table(comparison_rows(metrics)), as_json)
+    show(metrics, "\n".join([text_table(comparison_rows(metrics)), "", *score_notes(metrics)]), as_json)

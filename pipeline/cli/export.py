@@ -6,6 +6,7 @@ import click
 import pipeline
 from pipeline.cli.options import PATH, json_option, output_option, overwrite_option, show
 from pipeline.exports import FORMATS
+from tgn_core.protocol.rules import PROTOCOLS
 
 
 @click.command("export")
@@ -18,6 +19,12 @@ from pipeline.exports import FORMATS
 )
 @output_option("The export's folder.  [default: a new one under runs/]")
 @click.option("--name", help="The name in the files' names.  [default: the dataset's]")
+@click.option(
+    "--protocol",
+    type=click.Choice(list(PROTOCOLS), False),
+    default="strict",
+    help="Of the negatives in npz.  [default: strict]",
+)
 @overwrite_option
 @json_option
 def command(dataset: Path, output: Path | None, as_json: bool, **options: Any) -> None:

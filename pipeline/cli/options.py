@@ -22,6 +22,11 @@ device_option = click.option("--device", default="auto", show_default=True, help
 cuda_graphs_option = click.option(
     "--cuda-graphs", is_flag=True, help="Replay steps as CUDA graphs. Not yet tested on a GPU."
 )
+model_option = click.option(
+    "--model",
+    metavar="MODULE:CLASS",
+    help="The class of a run that has your own model, which is then imported.",
+)
 dataset_option = click.option(
     "--dataset", type=PATH, help="The run's dataset, if it has moved without the run."
 )

@@ -10,6 +10,7 @@ from pipeline.cli.options import (
     dataset_option,
     device_option,
     json_option,
+    model_option,
     output_option,
     overwrite_option,
     show,
@@ -38,6 +39,7 @@ from pipeline.cli.options import (
 @output_option("Write a .parquet or .json file instead of printing.")
 @overwrite_option
 @dataset_option
+@model_option
 @device_option
 @json_option
 def command(run: Path, named: tuple[str, ...], listed: TextIO | None, as_json: bool, **options: Any) -> None:

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from pipeline.cli.studies import study_output, study_text
 from pipeline.reports.sweep import sweep_tables
 from pipeline.studies.sweep_grid import AGGREGATOR, BATCH_SIZE, BATCH_SIZES, PRESET, SEEDS, VARIED
 from pipeline.workers.parallel import Executor
-from tgn_core.config import AGGREGATORS, TrainConfig
+from tgn_core.config import AGGREGATORS, PRESETS, TrainConfig
 from tgn_core.support.errors import TgnError
 
 HELP = f"""Train every aggregator at every batch size with several seeds, on each DATASET.
@@ -47,12 +46,12 @@ def list_option(name: str, kind: click.ParamType, help: str) -> Any:
 @click.command("sweep", help=HELP)
 @click.argument("datasets", metavar="DATASET...", type=PATH, nargs=-1, required=True)
 @study_output
-@list_option("--aggregator", click.Choice(AGGREGATORS, False), f"Any of {', '.join(AGGREGATORS)}.")
+@list_option("--aggregator", click.Choice(list(AGGREGATORS), False), f"Any of {', '.join(AGGREGATORS)}.")
 @list_option("--batch-size", click.INT, "Any sizes from 1 up.")
 @click.option("--seeds", default=SEEDS, show_default=True, help="How many seeds; they count from 0.")
 @click.option("--workers", type=int, help="Runs at once; they share torch's threads.  [default: 1]")
 @settings_options(Executor, omit=("workers",))
-@settings_options(TrainConfig, omit=VARIED, shown=asdict(TrainConfig.of({"preset": PRESET})))
+@settings_options(TrainConfig, omit=VARIED, shown=PRESETS[PRESET] | {"preset": PRESET})
 @device_option
 @cuda_graphs_option
 @json_option

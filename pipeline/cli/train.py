@@ -16,9 +16,9 @@ from pipeline.cli.options import (
     text_table,
 )
 from pipeline.reports.page import REPORT
-from pipeline.reports.scores import score_rows
+from pipeline.reports.scores import score_notes, score_rows
 from tgn_core.config import TrainConfig
-from tgn_core.run_folder import LEARNING_CURVE, METRICS
+from tgn_core.runs.folder import LEARNING_CURVE, METRICS
 
 
 @click.command("train")
@@ -31,7 +31,7 @@ from tgn_core.run_folder import LEARNING_CURVE, METRICS
 @overwrite_option
 @json_option
 def command(dataset: Path, output: Path | None, as_json: bool, **options: Any) -> None:
-    """Train a Temporal Graph Network on DATASET, and score it on the test period.
+    """Train a Temporal Graph Network or another model on DATASET, and score it on the test period.
 
     The defaults shown are those of the default preset.
     """
@@ -40,7 +40,8 @@ def command(dataset: Path, output: Path | None, as_json: bool, **options: Any) -
 
 
 def summary(folder: Path, metrics: dict[str, Any]) -> str:
-    heading = f"Test scores with the weights of epoch {metrics['best_epoch']} of {len(metrics['epochs'])}:"
+    epoch = f"epoch {metrics['best_epoch']} of {len(metrics['epochs'])}"
+    heading = f"Test scores under the {metrics['protocol']} protocol, with the weights of {epoch}:"
     names = {"Scores": METRICS, "Plot": LEARNING_CURVE, "Report": REPORT}
     files = "\n".join(f"{label}: {folder / name}" for label, name in names.items())
-    return f"{heading}\n\n{text_table(score_rows(metrics['test']))}\n\n{files}"
+    return "\n\n".join([heading, text_table(score_rows(metrics["test"])), *score_notes(metrics), files])

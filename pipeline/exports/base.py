@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tgn_core.data.graph import Floats, Graph, Ids, Times
-from tgn_core.data.splits import period_ends
+from tgn_core.protocol.splits import period_ends
 
 Writer = Callable[[BinaryIO], object]
 
@@ -49,6 +49,7 @@ class Contents:
     graph: Graph
     name: str
     feature_names: list[str]
+    protocol: str = "strict"  # of any negatives
     label_classes: list[str | float] | None = None  # where the labels are positions in this list
     notes: list[str] = field(default_factory=list)
 

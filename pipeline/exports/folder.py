@@ -13,6 +13,7 @@ from pipeline.exports.base import Contents, Layout, Writer
 from pipeline.support.export_files import RECORD
 from tgn_core.data.dataset import NODES, load_graph
 from tgn_core.data.manifest import Manifest
+from tgn_core.protocol.rules import PROTOCOLS
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import (
     StrPath,
@@ -38,21 +39,25 @@ def export(
     *,
     format: str,
     name: str | None = None,
+    protocol: str = "strict",
     overwrite: bool = False,
 ) -> Exported:
     """Write a dataset as another library loads it: `tgn`, `dyglib`, `tgl`, `pyg`, `jodie` or `npz`.
 
     The files go into `output`, or into a new folder under `runs/`, and carry `name` or the dataset's own.
     The record's `notes` tell of whatever had to change. Replacing a different export takes `overwrite`.
+    An `npz` export has the negatives of the `protocol`.
     """
     if format not in FORMATS:
         raise TgnError(f"Unknown format {format!r}; choose from {', '.join(FORMATS)}.")
+    if protocol not in PROTOCOLS:
+        raise TgnError(f"Unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}.")
     if name is not None and (not name or Path(name).name != name):
         raise TgnError(f"--name must be a plain name, not {name!r}. Choose the folder with -o.")
     dataset, output = Path(dataset), None if output is None else Path(output)
     with unchanged(Manifest.read, dataset) as manifest:
         graph, nodes = load_graph(dataset), pq.read_table(dataset / NODES, columns=["key", "kind"])
-    contents = Contents(graph, name or _default_name(dataset, output), manifest.feature_names)
+    contents = Contents(graph, name or _default_name(dataset, output), manifest.feature_names, protocol)
     layout: Layout = resolve_name(f"{__package__}.{FORMATS[format]}")(contents)
     id_map = nodes.add_column(0, "id", pa.array(layout.node_ids))
     files = layout.files | {ID_MAP: partial(pq.write_table, id_map)}
@@ -60,6 +65,7 @@ def export(
     folder = output or new_folder(f"{contents.name}-{format}")
     record = {
         "format": format,
+        **({"protocol": protocol} if format == "npz" else {}),
         "name": contents.name,
         "dataset": relative_path(dataset, folder),
         "files": list(files),

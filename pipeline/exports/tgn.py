@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.exports.base import Contents, Layout, Writer, commands, patch
 from pipeline.exports.projection import Projection
 from pipeline.exports.writers import csv_writer, npz_writer, padded_npy_writer
-from tgn_core.data.splits import period_ends
+from tgn_core.protocol.splits import period_ends
 
 WIDTH = 172  # TGN's default memory, which node features must match, and DyGLib's limit on edge features
 SORTED_SAMPLE = "sample(test_node_set,", "sample(sorted(test_node_set),"  # Python 3.11 samples no set

@@ -54,11 +54,11 @@ def torch_writer(arrays: NDArray | dict[str, NDArray]) -> Writer:
     """A tensor, or a dictionary of them: what `torch.load` accepts without running pickled code."""
     import torch
 
-    from tgn_core.devices import CPU, to_device
+    from tgn_core.engine.devices import as_tensor
 
     saved = (
-        {name: to_device(each, CPU) for name, each in arrays.items()}
+        {name: as_tensor(each) for name, each in arrays.items()}
         if isinstance(arrays, dict)
-        else to_device(arrays, CPU)
+        else as_tensor(arrays)
     )
     return lambda file: torch.save(saved, file)

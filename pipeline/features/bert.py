@@ -76,7 +76,7 @@ class Bert(Featurizer):
     def _precision(self) -> str:
         if self.precision != "auto":
             return self.precision
-        from tgn_core.devices import choose_device
+        from tgn_core.engine.devices import choose_device
 
         return "float32" if choose_device(self.device).type == "cpu" else "float16"
 

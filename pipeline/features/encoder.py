@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from pipeline.features.checkpoint import Checkpoint
 from tgn_core.data.graph import Floats
-from tgn_core.devices import choose_device
-from tgn_core.model.layers import linear
+from tgn_core.engine.devices import choose_device
+from tgn_core.models.layers import linear
 from tgn_core.support.errors import TgnError
 
 # Tokens in a batch, padding included. A CPU is quickest while the activations fit its cache.

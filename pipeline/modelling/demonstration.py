@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.acquire.synthetic import write_yelp_dump
-from pipeline.modelling.runs import Trained, train
+from pipeline.modelling.training import Trained, train
 from pipeline.stages.commands import Outcome, build
 from tgn_core.support.progress import log
 from tgn_core.support.storage import StrPath, claim_folder, new_folder

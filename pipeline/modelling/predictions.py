@@ -1,7 +1,6 @@
 """Predictions and embeddings, from a run's folder to a table or a file."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,27 +8,27 @@ import pyarrow.parquet as pq
 
 from pipeline.readers.inputs import Inputs
 from pipeline.readers.pairs import read_pairs
-from tgn_core.run import Run, load_run
+from tgn_core.models.lookup import Named
+from tgn_core.runs.opening import load_run
+from tgn_core.runs.run import Moments, Names
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import StrPath, atomic_file
-from tgn_core.support.times import as_seconds
-
-Moment = str | float | None
 
 
 def predict(
     run: StrPath,
-    nodes: str | Sequence[str] | None = None,
+    nodes: Names | None = None,
     top: int = 10,
     *,
     pairs: Inputs = None,
     time: str | None = None,
-    at: Moment = None,
+    at: Moments = None,
     new_only: bool = False,
     side: str = "source",
     output: StrPath | None = None,
     overwrite: bool = False,
     dataset: StrPath | None = None,
+    model: Named = None,
     device: str = "auto",
 ) -> pa.Table:
     """The `top` likeliest next partners of some nodes or of all, or else the scores of `pairs`.
@@ -43,14 +42,14 @@ def predict(
     if pairs is None and time is not None:
         raise TgnError("--time names a column of --pairs. To predict at a time, pass --at.")
     _check_output(output, overwrite)
-    model = load_run(run, dataset=dataset, device=device)
+    opened = load_run(run, dataset=dataset, model=model, device=device)
     if pairs is None:
-        return _save(model.predict(nodes, top, at=_seconds(at, model), new_only=new_only, side=side), output)
-    table = read_pairs(pairs, model.manifest, time, ask=at is None)
+        return _save(opened.predict(nodes, top, at=at, new_only=new_only, side=side), output)
+    table = read_pairs(pairs, opened.manifest, time, ask=at is None)
     if "t" in table.column_names and at is not None:
         raise TgnError("--pairs gives each pair a time. Leave out --at, or pass --time none.")
-    times = table["t"].to_numpy() if "t" in table.column_names else _seconds(at, model)
-    scores = model.score(table["src"].to_pylist(), table["dst"].to_pylist(), at=times)
+    times = table["t"].to_numpy() if "t" in table.column_names else at
+    scores = opened.score(table["src"], table["dst"], at=times)
     return _save(table.append_column("score", pa.array(scores)), output)
 
 
@@ -58,19 +57,16 @@ def embed(
     run: StrPath,
     output: StrPath | None = None,
     *,
-    at: Moment = None,
+    at: Moments = None,
     overwrite: bool = False,
     dataset: StrPath | None = None,
+    model: Named = None,
     device: str = "auto",
 ) -> pa.Table:
     """The embedding of every node, with its ids. The table is also written to `output`."""
     _check_output(output, overwrite)
-    model = load_run(run, dataset=dataset, device=device)
-    return _save(model.embed(at=_seconds(at, model)), output)
-
-
-def _seconds(at: Moment, model: Run) -> float | None:
-    return None if at is None else float(as_seconds(at, model.manifest.clock, "--at")[0])
+    opened = load_run(run, dataset=dataset, model=model, device=device)
+    return _save(opened.embed(at=at), output)
 
 
 def _check_output(output: StrPath | None, overwrite: bool) -> None:

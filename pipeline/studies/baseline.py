@@ -18,8 +18,8 @@ from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from tgn_core.data.dataset import load_graph
 from tgn_core.data.graph import Graph, Ids, Mask
 from tgn_core.data.manifest import Manifest
-from tgn_core.data.splits import period_ends
-from tgn_core.run_folder import METRICS
+from tgn_core.protocol.splits import period_ends
+from tgn_core.runs.folder import METRICS
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.settings import Settings, setting

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tgn_core.run_folder import METRICS
+from tgn_core.runs.folder import METRICS
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import (
     StrPath,

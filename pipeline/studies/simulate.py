@@ -17,7 +17,7 @@ from pipeline.studies.pairs import choose_pairs, random_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from tgn_core.data.dataset import load_graph
 from tgn_core.data.graph import Ids
-from tgn_core.run_folder import METRICS
+from tgn_core.runs.folder import METRICS
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import progress
 from tgn_core.support.settings import Settings, setting

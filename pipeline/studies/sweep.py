@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.modelling.runs import train
+from pipeline.modelling.training import train
 from pipeline.reports.page import dataset_title
 from pipeline.reports.scores import SETTINGS
 from pipeline.reports.sweep import report_sweep
@@ -23,11 +23,12 @@ from pipeline.workers.process import WorkerLost
 from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import check_stages, load_graph
 from tgn_core.data.manifest import Manifest, fingerprint
-from tgn_core.devices import choose_device
-from tgn_core.run_folder import CONFIG, METRICS, RunConfig
+from tgn_core.engine.devices import choose_device
+from tgn_core.protocol.splits import split_graph
+from tgn_core.runs.folder import CONFIG, METRICS, RunConfig, read_metrics
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
-from tgn_core.support.storage import StrPath, all_or_nothing, claim_folder, new_folder, read_json
+from tgn_core.support.storage import StrPath, all_or_nothing, claim_folder, new_folder
 
 KIND = "sweep"
 RUNS = "runs"
@@ -178,11 +179,13 @@ def _results(folder: Path, dataset: Dataset, shared: TrainConfig) -> Iterator[di
         and replace(config, **{name: getattr(shared, name) for name in VARIED}) == shared
     }
     graph, network = load_graph(dataset.path, features=False), paper_network(dataset.path)
-    messages = {size: count_messages(graph, size) for size in {size for _, size, _ in runs}}
+    split = split_graph(graph, shared.split, shared.hidden_share or 0)
+    messages = {size: count_messages(graph, split, size) for size in {size for _, size, _ in runs}}
     for (aggregator, batch_size, seed), run in sorted(runs.items()):
-        metrics = read_json(run / METRICS)
+        metrics = read_metrics(run)
         yield {
             "dataset": dataset.title,
+            "protocol": shared.protocol,
             "aggregator": aggregator,
             "batch_size": batch_size,
             "seed": seed,

@@ -27,7 +27,7 @@ def grid(
     if aggregators or batch_sizes:
         cells = [*product(aggregators or [AGGREGATOR], batch_sizes or [BATCH_SIZE])]
     else:
-        cells = [*product(AGGREGATORS, [BATCH_SIZE]), *product([AGGREGATOR], BATCH_SIZES)]
+        cells = [*product(AGGREGATORS.builtin, [BATCH_SIZE]), *product([AGGREGATOR], BATCH_SIZES)]
     return [
         replace(shared, aggregator=aggregator, batch_size=batch_size, seed=seed)
         for seed in range(seeds)

@@ -22,8 +22,8 @@ from tests.cluster.conftest import Cluster
 from tests.cluster.dumps import CASES, content
 from tests.cluster.traps import caught, has_ended, wait_for
 from tgn_core import TgnError, load_graph
+from tgn_core.runs.tensor_files import load_tensors
 from tgn_core.support.storage import read_json
-from tgn_core.tensor_files import load_tensors
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 
@@ -205,7 +205,7 @@ def test_a_sweep_is_the_same_everywhere_and_outlives_a_worker(cluster, address, 
     settings = {"memory_dim": 4, "time_dim": 4, "neighbours": 2, "epochs": 2, "device": "cpu"}
     dumps.reddit(Path("raw"))
     pipeline.build("reddit", "raw", "data", features="none", workers=1)
-    trap = cluster.trap(tmp_path / "trap", "tgn_core.trainer:Trainer", "train_epoch", when=2)
+    trap = cluster.trap(tmp_path / "trap", "tgn_core.engine.trainer:Trainer", "train_epoch", when=2)
     first_epochs = {}
 
     def note_first_epochs():

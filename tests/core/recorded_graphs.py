@@ -10,8 +10,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from tgn_core import feed
-from tgn_core.model import attention
+from tgn_core.engine import feed
+from tgn_core.models.tgn import attention
 
 NEEDS_THE_HOST = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
@@ -21,7 +21,7 @@ def tensors(tree):
 
 
 class RecordedGraph(TorchDispatchMode):
-    replays = 0
+    replays = captures = 0
 
     def __init__(self):
         super().__init__()
@@ -50,7 +50,8 @@ class RecordedGraph(TorchDispatchMode):
 
 
 @contextmanager
-def capture(graph, stream):
+def capture(graph, **_):
+    RecordedGraph.captures += 1
     with graph:
         yield
     for tensor, before in reversed(graph.overwritten):
@@ -59,6 +60,7 @@ def capture(graph, stream):
 
 def pretend_the_cpu_has_graphs(monkeypatch):
     monkeypatch.setattr(RecordedGraph, "replays", 0)
+    monkeypatch.setattr(RecordedGraph, "captures", 0)
     monkeypatch.setattr(feed, "is_gpu", lambda device: True)
     monkeypatch.setattr(attention, "fused_pool", attention.tensor_pool)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)

@@ -72,6 +72,10 @@ class Reference:
     @torch.no_grad()
     def score(self, src, dst, now):
         memory = self.memory_at(now)
-        a, b = self.embed(src, now, memory), self.embed(dst, now, memory)
-        orders = [(a, b)] if self.graph.directed else [(a, b), (b, a)]
+
+        def ends(a, b):
+            attends = self.config.attention == "both"
+            return self.embed(a, now, memory), self.embed(b, now, memory) if attends else memory[b]
+
+        orders = [ends(src, dst)] if self.graph.directed else [ends(src, dst), ends(dst, src)]
         return sum(self.model.decoder.mlp(torch.cat(order)).item() for order in orders) / len(orders)

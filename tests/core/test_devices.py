@@ -1,6 +1,7 @@
 """Every way to run a step gives the plain CPU's numbers. Those marked `cuda` need a GPU."""
 
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ import torch
 
 from tests.core.recorded_graphs import RecordedGraph, pretend_the_cpu_has_graphs
 from tests.graphs import habitual_graph, random_graph, small_config
-from tgn_core import TgnError, feed
+from tgn_core import TgnError
 from tgn_core.config import AGGREGATORS
-from tgn_core.data.batches import named_arrays
-from tgn_core.trainer import Trainer
+from tgn_core.engine import feed
+from tgn_core.engine.trainer import Trainer
+from tgn_core.inputs.batches import named_arrays
 
 each_model = pytest.mark.parametrize(
     ("aggregator", "preset"), list(zip(AGGREGATORS, ["paper", "default", "default", "paper"], strict=True))
@@ -80,16 +82,39 @@ def test_with_dropout_scores_equal_the_cpu_within_noise(trainer_of):
 
 @each_model
 @pytest.mark.parametrize("streamed", [False, True])
-def test_steps_run_on_the_meta_device_with_one_shape(aggregator, preset, streamed, monkeypatch):
+def test_steps_run_on_the_meta_device(aggregator, preset, streamed, monkeypatch):
     """A meta tensor has no values, so a step that read one on the host would fail."""
     monkeypatch.setattr(feed, "fits", lambda features, device: not streamed)
     graph, config = random_graph(width=2), small_config(preset=preset, aggregator=aggregator)
     trainer = Trainer(graph, config, torch.device("meta"))
-    batches, replay = list(trainer.batches(1)), trainer.replay
-    assert len({tuple(array.shape for _, array in named_arrays(batch)) for batch in batches}) == 1
-    assert all(trainer.feed.bind(trainer.step)(batch).is_meta for batch in batches[:2])
+    assert all(trainer.run_step(batch).is_meta for batch, _ in islice(trainer.batches(1), 2))
+    replay = trainer.replay
     replay.seek(graph.t[40])
-    assert replay._score(batches[0].pairs).is_meta
+    assert replay._score(replay.feed.prepare(trainer.loader.batch(1, 0).pairs)).is_meta
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_few_graphs_serve_the_whole_run(preset, monkeypatch):
+    pretend_the_cpu_has_graphs(monkeypatch)
+    config = small_config(preset=preset, batch_size=100, dropout=0)
+    trainer = Trainer(habitual_graph(events=1_500), config, cuda_graphs=True)
+    for epoch in 1, 2, 3, 4:
+        trainer.train_epoch(epoch)
+    assert 1 <= RecordedGraph.captures <= 3
+    assert RecordedGraph.replays >= 4 * len(trainer.loader.steps) - 9
+
+
+def test_only_graphs_need_much_padding():
+    trainer = Trainer(habitual_graph(), small_config(batch_size=200), torch.device("meta"))
+    batch = trainer.loader.batch(1, 5)
+    assert batch.mask.sum() <= len(batch.pairs.src) <= 1.13 * batch.mask.sum()
+
+
+def test_loader_threads_change_no_batch():
+    trainer = Trainer(habitual_graph(width=3), small_config(batch_size=50))
+    inline, ahead = ([list(named_arrays(batch)) for batch, _ in trainer.batches(1, n)] for n in (0, 3))
+    for (_, found), (_, expected) in zip(chain(*ahead), chain(*inline), strict=True):
+        assert torch.equal(found, expected)
 
 
 def test_graphs_are_refused_without_a_gpu():

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from tests.graphs import random_graph
-from tgn_core.data import pair_history as columns
 from tgn_core.data.history import index_history
-from tgn_core.data.walks import Rule, count_walks
+from tgn_core.data.kernels import node_slots
+from tgn_core.inputs import habits, pair_history, walks
+from tgn_core.inputs.scaling import standardise
+from tgn_core.inputs.walks import Rule
 
 each_shape = pytest.mark.parametrize("shape", [{}, {"times": 9}, {"times": 30, "directed": False}], ids=str)
 SRC, DST = np.divmod(np.arange(144), 12)
@@ -69,22 +71,70 @@ def setup(shape):
     return history, t, history.events_before(t), Past(graph, t[0])
 
 
+def written(kernel, width, *arguments):
+    out = np.full((len(SRC), 1 + width), np.nan, np.float32)
+    kernel(out, 1, *arguments)
+    assert np.isnan(out[:, 0]).all()
+    assert not node_slots(12).any()
+    return out[:, 1:]
+
+
 @each_shape
 def test_counts_and_ages(shape):
     history, t, before, past = setup(shape)
     np.testing.assert_allclose(
-        columns.node_history(history, DST, t, before), [past.node(node) for node in DST]
+        written(pair_history.write_node_history, pair_history.NODE_WIDTH, history, DST, t, before),
+        [past.node(node) for node in DST],
     )
-    found = columns.pair_history(history, SRC, DST, t, before)
+    found = written(pair_history.write_pair_history, pair_history.PAIR_WIDTH, history, SRC, DST, t, before)
     expected = [[a == b, *past.direction(a, b), *past.direction(b, a)] for a, b in zip(SRC, DST, strict=True)]
-    assert found.shape[1] == columns.PAIR_WIDTH
-    np.testing.assert_allclose(found[:, : len(expected[0])], expected)
+    np.testing.assert_allclose(found, expected)
 
 
 @each_shape
 @pytest.mark.parametrize("rule", [Rule(1, 3.0), Rule(6, 50.0)])
 def test_walks(shape, rule):
     history, _, before, past = setup(shape)
-    for lists, plain in (history.by_node, past.events), (history.acquaintances, past.met):
+    for lists, plain in (history.by_node, past.events), (history.partners, past.met):
         expected = [past.walks(plain, rule, a, b) for a, b in zip(SRC, DST, strict=True)]
-        np.testing.assert_allclose(count_walks(lists, rule, SRC, DST, before), expected, rtol=1e-5)
+        found = written(walks.write_walks, walks.WIDTH, lists, rule, node_slots(12), SRC, DST, before)
+        np.testing.assert_allclose(found / walks.UNIT, expected, rtol=1e-5)
+
+
+@each_shape
+def test_habits(shape):
+    history, _, before, past = setup(shape)
+
+    def plain(src, dst):
+        events = past.events[src][::-1]
+        met = [(back, t, incoming) for back, (t, partner, incoming) in enumerate(events) if partner == dst]
+        if not met:
+            return [habits.ABSENT] * 2 + [0] * 7
+        later = [event for event in events if event[0] > met[0][1]]
+        follows = [
+            back for back, _, _ in met if back + 1 < len(events) and events[back + 1][1] == events[0][1]
+        ]
+        return [
+            *(len({event[part] for event in later}) for part in (1, 0)),
+            sum(10 * 0.5 ** (back / habits.HALF_LIVES[-1]) for back in follows),
+            *(
+                sum(10 * 0.5 ** (back / life) for back, _, incoming in met if incoming == side)
+                for side in (False, True)
+                for life in habits.HALF_LIVES
+            ),
+        ]
+
+    found = written(habits.write_habits, habits.PAIR_WIDTH, history.by_node, node_slots(12), SRC, DST, before)
+    np.testing.assert_allclose(found, [plain(a, b) for a, b in zip(SRC, DST, strict=True)], rtol=1e-5)
+    found = written(habits.write_activity, habits.NODE_WIDTH, history.by_node, DST, before)
+    windows = [slice(max(0, before[0] - size), before[0]) for size in habits.WINDOWS]
+    counts = [[(history.src[w] == n).sum() + (history.dst[w] == n).sum() for w in windows] for n in DST]
+    np.testing.assert_array_equal(found, counts)
+
+
+def test_the_quick_logarithm_is_numpys():
+    values = np.float32([sign * 10.0**power for sign in (1, -1) for power in np.linspace(-4, 11, 500)])
+    standardise(columns := values.reshape(-1, 5).copy(), None)
+    np.testing.assert_allclose(
+        columns.ravel(), np.sign(values) * np.log1p(np.abs(values)), rtol=3e-7, atol=1e-7
+    )

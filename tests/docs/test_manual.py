@@ -53,6 +53,9 @@ def stand_ins(tmp_path_factory):
 def test_the_examples_run(page, tgn, tmp_path, stand_ins, request):
     shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
     names = {}
+    if page.stem == "models":  # whose first example is a module
+        Path("mixer.py").write_text(next(examples(page))[1])
+        request.getfixturevalue("monkeypatch").syspath_prepend(tmp_path)
 
     def provide_for(example):
         for path, command in GIVEN.items():

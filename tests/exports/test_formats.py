@@ -177,7 +177,7 @@ def test_tgl_periods_and_neighbour_index(export, shape):
 
 def test_npz_masks_are_the_split_of_training(export):
     graph = GRAPHS["undirected_with_ties"]
-    arrays, split = np.load(export(graph, "npz").folder / "toy.npz"), split_graph(graph)
+    arrays, split = np.load(export(graph, "npz").folder / "toy.npz"), split_graph(graph, hidden_share=0.1)
     for period, name in enumerate(["train_mask", "val_mask", "test_mask"]):
         assert_array_equal(arrays[name], published_periods(graph.t) == period, strict=True)
     assert_array_equal(np.flatnonzero(arrays["inductive_train_mask"]), split.train)

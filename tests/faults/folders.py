@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from tests.graphs import habitual_graph
 from tests.runs.small import SMALL_OPTIONS
+from tgn_core.runs.tensor_files import load_tensors
 from tgn_core.support.storage import MARKER, settle
-from tgn_core.tensor_files import load_tensors
 
 SMALL = " ".join(option for option in SMALL_OPTIONS if "batch" not in option)
 BUILD = "build table events.csv -o data"

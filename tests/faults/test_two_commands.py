@@ -7,8 +7,8 @@ import pytest
 from tests.faults.folders import BUILD, REBUILD, TRAIN, results
 from tests.faults.processes import Command, paused, run
 from tgn_core import TgnError, load_run
+from tgn_core.runs.tensor_files import load_tensors
 from tgn_core.support.storage import COMMITTED
-from tgn_core.tensor_files import load_tensors
 
 EXPORT = "export data --format npz -o new"
 MID_COMMIT = f"os.rename data/{COMMITTED}/nodes.parquet"
@@ -75,7 +75,7 @@ def test_a_reader_notices_a_run_replaced_under_it(fresh, monkeypatch):
         alone(folder, f"{TRAIN} -o run --overwrite --seed 1")
         return load_tensors(path)
 
-    monkeypatch.setattr("tgn_core.run.load_tensors", replace_first)
+    monkeypatch.setattr("tgn_core.runs.weights.load_tensors", replace_first)
     with pytest.raises(TgnError, match="while it was being read"):
         load_run((folder := fresh()) / "run")
 

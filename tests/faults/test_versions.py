@@ -10,6 +10,8 @@ import pytest
 import pipeline
 from tests.faults.folders import BUILD, REBUILD, TRAIN, listing
 from tgn_core.data.manifest import Manifest
+from tgn_core.protocol.rules import CASES
+from tgn_core.runs.tensor_files import load_tensors
 
 SWEEP = "sweep data -o sweep --aggregators last --seeds 1 --epochs 1"
 READS_RUN = ["evaluate run", "predict run", "embed run -o new.json", "train data -o run --resume"]
@@ -90,7 +92,19 @@ def test_a_version_1_run_predicts_the_same(version_1):
         assert rows == expected
 
 
-def test_a_version_1_run_trains_on_the_same(version_1):
+def test_a_version_1_run_is_evaluated_as_it_was(version_1):
+    stored, metrics = version_1("run/metrics.json"), pipeline.evaluate("run", device="cpu")
+    assert metrics["protocol"] == "version1"
+    assert metrics["epochs"] == stored["epochs"]
+    for setting, kind in CASES:
+        assert metrics["test"][setting][kind] == pytest.approx(stored["test"][setting][kind])
+
+
+def test_a_version_1_run_trains_on(version_1):
+    """From the same weights and moments. The negatives are other draws, so the loss is only close."""
+    steps = load_tensors(Path("plain/checkpoint.safetensors"))[0]["optimizer.0"]["step"]
     metrics = pipeline.train("data", "plain", resume=True, epochs=2, device="cpu").metrics
-    expected = [epoch["loss"] for epoch in version_1("resumed_metrics.json")["epochs"]]
-    assert [epoch["loss"] for epoch in metrics["epochs"]] == pytest.approx(expected, rel=1e-3)
+    first, second = version_1("resumed_metrics.json")["epochs"]
+    assert metrics["epochs"][0]["loss"] == first["loss"]
+    assert metrics["epochs"][1]["val_ap"] == pytest.approx(second["val_ap"], abs=0.02)
+    assert load_tensors(Path("plain/checkpoint.safetensors"))[0]["optimizer.0"]["step"] == 2 * steps

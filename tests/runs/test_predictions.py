@@ -7,9 +7,8 @@ import pytest
 from scipy.special import expit
 
 import pipeline
-from tgn_core import Run, TgnError, load_run, split_graph
-from tgn_core.protocol import Protocol
-from tgn_core.replay import Replay
+from tests.graphs import replay_of
+from tgn_core import Evaluator, Run, TgnError, load_run, split_graph
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def cut(model, events):
     sides = graph.is_destination[nodes] if graph.bipartite else None
     early = replace(graph, src=ends[0], dst=ends[1], t=graph.t[:events], features=graph.features[:events])
     return Run(
-        Replay(model.replay.model, replace(early, keys=graph.keys[nodes], is_destination=sides)),
+        replay_of(model, replace(early, keys=graph.keys[nodes], is_destination=sides)),
         model.manifest,
     )
 
@@ -41,7 +40,7 @@ def test_predictions_equal_the_scores_of_evaluation(model, run):
         seen.extend(zip(graph.keys[src], graph.keys[dst], t, expit(logits), strict=True))
         return logits
 
-    Protocol(graph, model.replay.history, split.test, split.unseen).classify(recording)
+    Evaluator(graph, split, split.test).classify(recording)
     fresh = load_run(run, device="cpu")
     for src, dst, t, expected in seen[::23]:
         assert scores_of(fresh.predict(src, 100, at=t))[src, dst] == pytest.approx(expected, abs=1e-5)
@@ -74,7 +73,9 @@ def test_the_top_partners_are_the_best_scored_pairs(model, side):
 def test_new_only_leaves_out_known_partners(model):
     graph, node = model.graph, model.graph.keys.tolist().index("007")
     known = set(graph.keys[[*graph.dst[graph.src == node], *graph.src[graph.dst == node]]])
-    assert set(model.predict("007", 99, new_only=True)["partner"].to_pylist()) == set(graph.keys) - known
+    assert set(model.predict("007", 99, new_only=True)["partner"].to_pylist()) == set(graph.keys) - known - {
+        "007"
+    }
 
 
 @pytest.mark.parametrize("which", ["run", "bipartite_run"])
@@ -96,7 +97,7 @@ def test_bad_events_are_refused_and_change_nothing(model):
     for t, features, message in (
         (0, [[1, 2]], "last known"),
         (model.now, None, "2 finite"),
-        (np.nan, [[1, 2]], "finite"),
+        (np.nan, [[1, 2]], "time"),
     ):
         with pytest.raises(TgnError, match=message):
             model.observe("newcomer", "007", t, features)

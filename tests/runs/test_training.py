@@ -9,9 +9,9 @@ import torch
 
 import pipeline
 from tests.runs.small import SMALL, SMALL_OPTIONS
-from tgn_core import TgnError, load_run, training
-from tgn_core.tensor_files import load_tensors
-from tgn_core.trainer import Trainer
+from tgn_core import TgnError, load_run
+from tgn_core.engine.trainer import Trainer
+from tgn_core.runs.tensor_files import load_tensors
 
 
 def stored(run):
@@ -40,7 +40,7 @@ def test_the_command_trains_as_the_function_does(tgn, dataset, run, tmp_path):
 )
 def test_a_resumed_run_equals_an_unbroken_one(dataset, tmp_path, monkeypatch, settings):
     settings = SMALL | settings | {"epochs": 4}
-    training.train(dataset, tmp_path / "unbroken", **settings)
+    pipeline.train(dataset, tmp_path / "unbroken", **settings)
     validate, calls = Trainer.validate, iter(range(9))
 
     def interrupted(trainer):
@@ -50,17 +50,17 @@ def test_a_resumed_run_equals_an_unbroken_one(dataset, tmp_path, monkeypatch, se
 
     monkeypatch.setattr(Trainer, "validate", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        training.train(dataset, tmp_path / "broken", **settings)
+        pipeline.train(dataset, tmp_path / "broken", **settings)
     with pytest.raises(TgnError, match="--resume"):
         load_run(tmp_path / "broken")
-    training.train(dataset, tmp_path / "broken", resume=True, device="cpu")
+    pipeline.train(dataset, tmp_path / "broken", resume=True, device="cpu")
     assert next(calls) == 5  # only the two missing epochs ran
     assert_same_run(tmp_path / "broken", tmp_path / "unbroken")
 
 
 def test_a_finished_run_can_be_given_more_epochs(dataset, run, tmp_path):
-    training.train(dataset, tmp_path / "run", epochs=1, **SMALL)
-    training.train(dataset, tmp_path / "run", epochs=2, resume=True, device="cpu")
+    pipeline.train(dataset, tmp_path / "run", epochs=1, **SMALL)
+    pipeline.train(dataset, tmp_path / "run", epochs=2, resume=True, device="cpu")
     assert_same_run(tmp_path / "run", run)
 
 
@@ -82,7 +82,7 @@ def test_the_same_command_goes_on_and_another_never_inherits_its_epochs(
 ):
     folder, trained, train_epoch = tmp_path / "run", [], Trainer.train_epoch
     if replacing:
-        training.train(dataset, folder, epochs=1, seed=5, **SMALL)
+        pipeline.train(dataset, folder, epochs=1, seed=5, **SMALL)
 
     def stop_once(trainer, epoch):
         trained.append(epoch)
@@ -92,37 +92,38 @@ def test_the_same_command_goes_on_and_another_never_inherits_its_epochs(
 
     monkeypatch.setattr(Trainer, "train_epoch", stop_once)
     with pytest.raises(KeyboardInterrupt):
-        training.train(dataset, folder, epochs=2, seed=1, overwrite=replacing, **SMALL)
+        pipeline.train(dataset, folder, epochs=2, seed=1, overwrite=replacing, **SMALL)
     with pytest.raises(TgnError, match="--overwrite"):
-        training.train(dataset, folder, epochs=2, **SMALL)
+        pipeline.train(dataset, folder, epochs=2, **SMALL)
     with pytest.raises(KeyboardInterrupt):
-        training.train(dataset, folder, epochs=2, overwrite=True, **SMALL)
+        pipeline.train(dataset, folder, epochs=2, overwrite=True, **SMALL)
     if replacing:  # --resume means the finished run, never the one that was to replace it
-        assert len(training.train(dataset, folder, resume=True)[1]["epochs"]) == 1
-    training.train(dataset, folder, epochs=2, overwrite=replacing, **SMALL)
+        assert len(pipeline.train(dataset, folder, resume=True)[1]["epochs"]) == 1
+    pipeline.train(dataset, folder, epochs=2, overwrite=replacing, **SMALL)
     assert trained == [1, 2, 1, 2, 2]
     assert_same_run(folder, run)
 
 
 @pytest.mark.parametrize("marker", [None, ""])
 def test_a_run_is_known_without_its_marker(dataset, run, tmp_path, marker):
-    training.train(dataset, tmp_path / "run", epochs=1, **SMALL)
+    pipeline.train(dataset, tmp_path / "run", epochs=1, **SMALL)
     (tmp_path / "run/.tgn").unlink()
     if marker is not None:
         (tmp_path / "run/.tgn").write_text(marker)
-    training.train(dataset, tmp_path / "run", epochs=2, resume=True, device="cpu")
+    pipeline.train(dataset, tmp_path / "run", epochs=2, resume=True, device="cpu")
     assert_same_run(tmp_path / "run", run)
 
 
 def test_numpy_numbers_serve_as_settings(dataset, run, tmp_path):
-    training.train(dataset, tmp_path / "run", epochs=np.int64(2), dropout=np.float64(0.1), **SMALL)
+    pipeline.train(dataset, tmp_path / "run", epochs=np.int64(2), dropout=np.float64(0.1), **SMALL)
     assert_same_run(tmp_path / "run", run)
 
 
-def test_early_stopping_keeps_the_weights_and_memory_of_the_best_epoch(dataset, run, tmp_path, monkeypatch):
-    scores = iter([0.6, 0.9, 0.7, 0.9, 1.0])
-    monkeypatch.setattr(Trainer, "validate", lambda _: {"random": {"ap": next(scores)}})
-    folder, metrics = training.train(dataset, tmp_path / "run", patience=2, **SMALL)
+def test_early_stopping_keeps_the_weights_and_memory_of_the_best_epoch(dataset, tmp_path, monkeypatch):
+    scores = iter([0.6, 0.9, 0.6, 0.9, 0.7, 0.9, 1.0])
+    monkeypatch.setattr(Trainer, "validate", lambda _: {"val_ap": 1.0, "val_mrr": next(scores)})
+    run = pipeline.train(dataset, tmp_path / "two", epochs=2, **SMALL).folder
+    folder, metrics = pipeline.train(dataset, tmp_path / "run", patience=2, **SMALL)
     assert (len(metrics["epochs"]), metrics["best_epoch"], stored(run)[0]["best_epoch"]) == (4, 2, 2)
     assert metrics["test"]["inductive"] == stored(run)[0]["test"]["inductive"]
     torch.testing.assert_close(stored(folder)[1], stored(run)[1], rtol=0, atol=0, equal_nan=True)
@@ -185,7 +186,7 @@ def test_evaluate_completes_the_metrics_and_agrees_with_training(tgn, run, tmp_p
     before, after = stored(run)[0], stored(tmp_path / "copy/run")[0]
     assert after["epochs"] == before["epochs"]
     assert after["test"].items() >= before["test"].items()
-    assert after["baselines"].keys() == {"edgebank", "recency_popularity"}
+    assert after["baselines"].keys() == {"edgebank", "recency_popularity", "popularity", "item_to_item"}
     assert 1 >= after["test"]["hits_at_10"] >= after["test"]["mrr"] > after["baselines"]["edgebank"]["mrr"]
 
 
@@ -205,7 +206,7 @@ def test_the_demo_learns_and_calls_its_data_synthetic(tgn, tmp_path, monkeypatch
     [
         "from pipeline.cli import main; main(['--help'], standalone_mode=False); heavy = 'numpy'",
         "from pipeline.cli import main; main(['train', '--help'], standalone_mode=False); heavy = 'numpy'",
-        "import tgn_core.data.dataset, tgn_core.data.batches, tgn_core.data.candidates; heavy = 'torch'",
+        "import tgn_core.data.dataset, tgn_core.inputs.builder, tgn_core.protocol.baselines; heavy = 'torch'",
     ],
 )
 def test_heavy_libraries_load_only_where_they_are_used(code):

@@ -12,7 +12,7 @@ import pipeline
 from tests.datasets import write_dataset
 from tests.graphs import clustered_graph, make_graph
 from tgn_core import TgnError
-from tgn_core.metrics import average_precision, roc_auc
+from tgn_core.protocol.metrics import average_precision, roc_auc
 
 
 @pytest.fixture

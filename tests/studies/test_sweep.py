@@ -12,8 +12,8 @@ from pipeline.studies.messages import count_messages
 from pipeline.studies.sweep_grid import grid, paper_network
 from tests.datasets import write_dataset
 from tests.graphs import habitual_graph, random_graph, small_config
-from tgn_core import TgnError, TrainConfig, training
-from tgn_core.trainer import Trainer
+from tgn_core import TgnError, TrainConfig
+from tgn_core.engine.trainer import Trainer
 
 SMALL = {"memory_dim": 4, "time_dim": 4, "neighbours": 2, "epochs": 1, "seeds": 1}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
@@ -22,7 +22,7 @@ FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
 @pytest.fixture(autouse=True)
 def no_run_pictures(monkeypatch):
     """Each run's own plot takes longer than its training here."""
-    monkeypatch.setattr("pipeline.studies.sweep.train", training.train)
+    monkeypatch.setattr("pipeline.modelling.training.report_run", lambda *_: None)
 
 
 @pytest.fixture
@@ -70,12 +70,14 @@ def test_the_grid():
 def test_messages_are_those_that_the_trainer_commits(batch_size, times):
     graph = random_graph(times=times)
     trainer = Trainer(graph, small_config(batch_size=batch_size))
-    last_batch = trainer.batcher.messages(slice(max(done.stop for done, _ in trainer.steps), None))
-    commits = [*(batch.messages for batch in trainer.batches(1)), last_batch]
+    last_batch = trainer.builder.messages(
+        slice(max(done.stop for done, _ in trainer.loader.steps), len(trainer.split.train))
+    )
+    commits = [*(batch.inputs.messages for batch, _ in trainer.batches(1)), last_batch]
     receivers = [Counter(messages.nodes[messages.slot].tolist()) for messages in commits]
     padding = graph.num_nodes
     sizes = [size for counts in receivers for node, size in counts.items() if node != padding]
-    assert count_messages(graph, batch_size) == {
+    assert count_messages(graph, trainer.split, batch_size) == {
         "messages": sum(sizes),
         "aggregated_messages": sum(size for size in sizes if size > 1),
         "memory_updates": len(sizes),

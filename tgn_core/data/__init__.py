@@ -1,1 +1,1 @@
-"""Datasets and what is derived from their edges alone. Nothing here imports torch."""
+"""The dataset folder, the graph, and indexes of its history."""

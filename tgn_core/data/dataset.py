@@ -57,6 +57,7 @@ def _read_graph(folder: Path, manifest: Manifest, features: bool) -> Graph:
         is_destination=np.arange(len(nodes)) > src.max() if manifest.bipartite else None,
         directed=manifest.directed,
         label=_writable(edges["label"]) if "label" in edges.column_names else None,
+        clock=manifest.clock,
     )
 
 

@@ -1,7 +1,6 @@
 """A temporal graph in memory."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +25,7 @@ class Graph:
     label: NDArray | None = None  # [events]
     names: NDArray[np.object_] | None = None  # [nodes], None where a node has no name
     node_features: Floats | None = None  # [nodes, width], in the order of `Manifest.node_feature_names`
+    clock: str = "relative"  # or "unix", if the times have dates
 
     @property
     def num_events(self) -> int:
@@ -38,7 +38,3 @@ class Graph:
     @property
     def bipartite(self) -> bool:
         return self.is_destination is not None
-
-    @cached_property
-    def has_self_loops(self) -> bool:
-        return bool((self.src == self.dst).any())

@@ -1,0 +1,198 @@
+"""Which destinations go together, and which follows which: low-rank item-to-item weights.
+
+*Users* are the sources of a bipartite graph, and otherwise all nodes; their partners are *items*. The weights
+are fitted again whenever the history has grown by a fixed share, each time on earlier events alone. All the
+fits together thus cost a fixed multiple of the last one.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from tgn_core.data.graph import Floats, Ids, Mask
+from tgn_core.data.history import History, Ints, Lists, bisect, count_events
+from tgn_core.data.kernels import FAST
+
+FIRST_FIT, GROWTH = 500, 1.12  # events before the first fit, and the factor from one fit to the next
+RANK = 64
+ITERATIONS = 3
+MAX_ITEMS = 2**17  # the most used ones. The others have too few users to be placed.
+FOLLOW_DECAY = 0.8  # the weight of "b follows a", for each item that lies between them
+POPULARITY_POWER = 0.5
+SMOOTHING = 0.1
+USER_POWER = 0.5
+CACHE_BYTES = 2**30  # for fits that the next epoch will ask for again
+
+RELATIONS = ("together", "follows")
+HALF_LIVES = (1.5, 8.0, 50.0)  # in the source's later new partners
+PROFILE_LENGTH = 64  # of those partners
+
+
+class Factors(NamedTuple):
+    """The weight from item a to item b is the product of `pointing[a]` and `pointed_at[b]`."""
+
+    item: Ints  # [nodes at the time], the row below; 0, which holds zeros, for a node that is left out
+    pointing: Floats  # [items, relations, RANK]
+    pointed_at: Floats
+
+
+class Taste:
+    """The fits of one history, which may grow. Safe to share among threads."""
+
+    def __init__(self) -> None:
+        self._fits: dict[int, Factors] = {}
+        self._lock = threading.Lock()
+
+    def factors(self, history: History, is_destination: Mask | None, before: int) -> Factors:
+        """The latest fit that uses no more than the first `before` events."""
+        events = int(fitted_events(np.array([before]))[0])
+        if (found := self._fits.get(events)) is None:
+            with self._lock:
+                if (found := self._fits.get(events)) is None:
+                    found = fit_factors(history, is_destination, events)
+                    while sum(2 * fit.pointing.nbytes + fit.item.nbytes for fit in self._fits.values()) > (
+                        CACHE_BYTES
+                    ):
+                        del self._fits[min(self._fits)]
+                    self._fits[events] = found
+        return found
+
+    def periods(
+        self, history: History, is_destination: Mask | None, before: Ids
+    ) -> Iterator[tuple[slice, Factors]]:
+        """Consecutive parts of `before` that share a fit, each with that fit."""
+        cuts = np.flatnonzero(np.diff(fitted_events(before), prepend=-1, append=-1))
+        for start, stop in pairwise(cuts.tolist()):
+            yield slice(start, stop), self.factors(history, is_destination, before[start])
+
+
+def fitted_events(before: Ids) -> Ids:
+    points = np.append(0, (FIRST_FIT * GROWTH ** np.arange(math.log(2**32, GROWTH))).astype(np.int64))
+    return points[np.searchsorted(points, before, side="right") - 1]
+
+
+def fit_factors(history: History, is_destination: Mask | None, events: int) -> Factors:
+    lists = history.partners
+    nodes = np.unique(np.concatenate([history.src[:events], history.dst[:events]]))
+    degree = count_events(lists, nodes, np.full(len(nodes), events))
+    is_item = is_user = degree > 1
+    if is_destination is not None:
+        is_item, is_user = is_item & is_destination[nodes], is_user & ~is_destination[nodes]
+    # In the order of their first events, so that the numbering of the nodes changes nothing.
+    first = lists.starts[nodes]
+    order = np.lexsort((history.src[lists.event[first]] != nodes, lists.event[first]))
+    items, users = order[is_item[order]], order[is_user[order]]
+    items = items[np.sort(np.argsort(-degree[items], kind="stable")[:MAX_ITEMS])]
+    item = np.zeros(nodes.max(initial=0) + 1, np.int32)
+    item[nodes[items]] = np.arange(1, len(items) + 1)
+    pointing, pointed_at = np.zeros((2, len(items) + 1, len(RELATIONS), RANK), np.float32)
+    if len(items) and len(users):
+        bounds, used = _sequences(lists.partner, first[users], degree[users], item)
+        weight = ((degree[items] + SMOOTHING * degree[items].mean()) ** -POPULARITY_POWER).astype(np.float32)
+
+        def together(x: Floats, _: bool) -> Floats:
+            return _together(bounds, used, weight, x, USER_POWER)
+
+        def follows(x: Floats, transposed: bool) -> Floats:
+            return _follows(bounds, used, weight, x, FOLLOW_DECAY, transposed)
+
+        for relation, product in enumerate((together, follows)):
+            pointing[1:, relation], pointed_at[1:, relation] = _factorise(product, len(items))
+    return Factors(item, pointing, pointed_at)
+
+
+def _factorise(product: Callable[[Floats, bool], Floats], size: int) -> tuple[Floats, Floats]:
+    """A truncated SVD by subspace iteration, scaled so that its weights are near 1 at any size."""
+    basis = np.random.default_rng(0).standard_normal((size, RANK), np.float32)
+    for _ in range(ITERATIONS):
+        basis = _svd(product(product(basis, False), True))[0]
+    left, values, rotation = _svd(product(basis, False))
+    values = (values / max(np.linalg.norm(values), 1e-30)).astype(np.float32)
+    return left * values * size**0.5, basis @ rotation * size**0.5
+
+
+def _svd(tall: Floats) -> tuple[Floats, np.ndarray, Floats]:
+    """Through the small Gram matrix, which is many times quicker. Directions lost to rounding become 0."""
+    precise = tall.astype(np.float64)
+    squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(precise.T @ precise))
+    kept = squares > 1e-10 * squares[0]
+    values = np.sqrt(squares * kept)
+    inverse = np.divide(1, values, out=np.zeros_like(values), where=kept)
+    return tall @ (rotation * inverse).astype(np.float32), values, rotation.astype(np.float32)
+
+
+@njit(cache=True, nogil=True)
+def _sequences(partner: Ints, first: Ids, degree: Ids, item: Ints) -> tuple[Ids, Ints]:
+    """Each user's items in the order of first use, as `used[bounds[user] : bounds[user + 1]]`, from 0."""
+    bounds, used, size = np.zeros(len(first) + 1, np.int64), np.empty(degree.sum(), np.int32), 0
+    for user in range(len(first)):
+        for entry in range(first[user], first[user] + degree[user]):
+            used[size] = item[partner[entry]] - 1
+            size += used[size] >= 0
+        bounds[user + 1] = size
+    return bounds, used
+
+
+@njit(cache=True, nogil=True, fastmath=FAST)
+def _together(bounds: Ids, used: Ints, weight: Floats, x: Floats, power: float) -> Floats:
+    """M x, where M[a, b] counts the users of both a and b. A busy user counts for less."""
+    out, total = np.zeros_like(x), np.empty(RANK, np.float32)
+    for user in range(len(bounds) - 1):
+        total[:] = 0
+        for entry in range(bounds[user], bounds[user + 1]):
+            item = np.uint32(used[entry])
+            for k in range(RANK):
+                total[k] += weight[item] * x[item, k]
+        share = np.float32(max(1, bounds[user + 1] - bounds[user]) ** -power)
+        for entry in range(bounds[user], bounds[user + 1]):
+            item = np.uint32(used[entry])
+            factor = share * weight[item]
+            for k in range(RANK):
+                out[item, k] += factor * total[k]
+    return out
+
+
+@njit(cache=True, nogil=True, fastmath=FAST)
+def _follows(bounds: Ids, used: Ints, weight: Floats, x: Floats, decay: float, transposed: bool) -> Floats:
+    """M x or Mᵀ x, where M[a, b] counts how often b came soon after a. M itself is never built."""
+    out, trace, fade = np.zeros_like(x), np.empty(RANK, np.float32), np.float32(decay)
+    for user in range(len(bounds) - 1):
+        trace[:] = 0
+        for step in range(bounds[user + 1] - bounds[user]):
+            item = np.uint32(used[bounds[user] + step if transposed else bounds[user + 1] - 1 - step])
+            factor = weight[item]
+            for k in range(RANK):
+                out[item, k] += factor * trace[k]
+            for k in range(RANK):
+                trace[k] = fade * trace[k] + factor * x[item, k]
+    return out
+
+
+FADING = (0.5 ** (np.arange(PROFILE_LENGTH)[:, None] / np.array(HALF_LIVES))).astype(np.float32)
+PROFILE_SHAPE = len(RELATIONS), len(HALF_LIVES), RANK
+
+
+@njit(cache=True, fastmath=FAST)
+def write_profile(profile: Floats, lists: Lists, factors: Factors, node: int, before: int) -> None:
+    """[PROFILE_SHAPE]: where the node's newest partners point, as a weighted mean for each half-life."""
+    partner, item, pointing, first = lists.partner, factors.item, factors.pointing, lists.starts[node]
+    end = bisect(lists.event, first, lists.ends[node], before)
+    count = min(PROFILE_LENGTH, end - first)
+    profile[:] = 0
+    for life in range(len(HALF_LIVES)):
+        total = np.float32(0)
+        for back in range(count):
+            total += FADING[back, life]
+        for back in range(count):
+            other, share = partner[end - 1 - back], FADING[back, life] / total
+            if share < 1e-3:
+                break
+            row = np.uint32(item[other] if other < len(item) else 0)
+            for relation in range(len(RELATIONS)):
+                for k in range(RANK):
+                    profile[relation, life, k] += share * pointing[row, relation, k]

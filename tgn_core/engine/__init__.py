@@ -1,0 +1,1 @@
+"""Training and scoring with any model, on any device."""

@@ -1,0 +1,74 @@
+"""The training events as batches, in time order."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tgn_core.config import TrainConfig
+from tgn_core.engine.sampler import CandidateSampler
+from tgn_core.inputs.batches import Array, Messages, Pairs, pad
+from tgn_core.inputs.builder import InputBuilder
+from tgn_core.inputs.messages import update_points
+
+SCALING_SAMPLE = 2_000  # events from which the columns' scale is learned
+
+
+class Batch(NamedTuple):
+    messages: Messages | None  # events scored in earlier steps
+    pairs: Pairs
+    place: Array  # [orders, events, candidates], in `pairs`
+    mask: Array  # [events, candidates], as in `Candidates`
+    log_chance: Array
+
+
+class Step(NamedTuple):
+    updated: slice  # the events that reach the model's state
+    scored: slice  # and those that it then learns from
+
+
+class Loader:
+    """A batch depends only on the seed, the epoch and its number, so any thread may build it."""
+
+    def __init__(self, builder: InputBuilder, num_events: int, config: TrainConfig) -> None:
+        self.builder, self.num_events, self.config = builder, num_events, config
+        self.sampler = CandidateSampler(builder.graph, builder.history, num_events, config)
+        self.steps = training_steps(
+            update_points(builder.history, config.batch_size, 0, num_events), num_events, config.batch_size
+        )
+
+    def fit_scaling(self) -> None:
+        events = np.arange(0, self.num_events, -(-self.num_events // SCALING_SAMPLE))
+        src, dst, mask, _ = self.sampler.draw(events, np.random.default_rng(self.config.seed))
+        mask[:, 0] = True
+        self.builder.fit_scaling(
+            src[mask], dst[mask], self.builder.history.t[events].repeat(mask.sum(axis=1))
+        )
+
+    def batch(self, epoch: int, number: int) -> Batch:
+        builder, (updated, scored) = self.builder, self.steps[number]
+        rng = np.random.default_rng([self.config.seed, epoch, number])
+        src, dst, mask, log_chance = self.sampler.draw(np.arange(scored.start, scored.stop), rng)
+        t = builder.history.t[scored].repeat(mask.sum(axis=1))
+        size = len(mask)
+        if builder.fixed_shapes:
+            size = 1 << max(size - 1, min(self.config.batch_size, self.num_events)).bit_length()
+        place = pad(np.where(mask, mask.cumsum().reshape(mask.shape) - 1, 0), size)
+        return Batch(
+            builder.messages(updated),
+            builder.pairs(src[mask], dst[mask], t),
+            np.stack([place + order * len(t) for order in range(builder.orders)]),
+            pad(mask, size),
+            pad(log_chance, size),
+        )
+
+
+def training_steps(points: np.ndarray, num_events: int, batch_size: int) -> list[Step]:
+    """The events between two updates of the state are scored in steps of about `batch_size`."""
+    steps, updated = [], 0
+    for start, stop in pairwise(np.union1d(points, [num_events]).tolist()):
+        parts = max(1, round((stop - start) / batch_size))
+        for part in pairwise(start + (stop - start) * i // parts for i in range(parts + 1)):
+            steps.append(Step(slice(updated, start), slice(*part)))
+            updated = start
+    return steps

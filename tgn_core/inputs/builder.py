@@ -1,0 +1,208 @@
+"""Working out the inputs that a model has declared, for any pairs at any times."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tgn_core.data.appending import Appender, Buffers
+from tgn_core.data.graph import Floats, Graph, Ids, Times
+from tgn_core.data.history import index_history
+from tgn_core.data.kernels import node_slots
+from tgn_core.data.taste import Taste
+from tgn_core.inputs import content, habits, pair_history, taste, walks
+from tgn_core.inputs.batches import Inputs, Messages, Neighbours, Pairs, Queries, Widths, pad, round_up
+from tgn_core.inputs.messages import make_messages
+from tgn_core.inputs.queries import find_queries, latest_neighbours
+from tgn_core.inputs.scaling import mean_and_scale, standardise
+
+Fitted = dict[str, Floats]  # what is learned from the training period, and stored with the weights
+
+RECENT_WALKS = walks.Rule(latest=20, half_life=100.0)  # along events
+LASTING_HALF_LIFE = 3_000.0  # of walks along new partners
+
+
+class Group(NamedTuple):
+    """Adjacent columns. `write` takes the matrix, the first of them, the nodes or pairs, `t` and `before`."""
+
+    name: str
+    width: int
+    write: Callable[..., None]
+
+
+class InputBuilder:
+    """Its methods may be called from several threads, but for `fit_scaling` and `append`.
+
+    With `fixed_shapes`, sizes are padded to very few values, as CUDA graphs need.
+    """
+
+    def __init__(
+        self, graph: Graph, inputs: Inputs, batch_size: int, fitted: Fitted, *, fixed_shapes: bool = False
+    ) -> None:
+        self.graph, self.batch_size, self.fitted, self.fixed_shapes = graph, batch_size, fitted, fixed_shapes
+        self.inputs = replace(inputs, content=inputs.content and "projection" in fitted)
+        self.history, self.taste = index_history(graph), Taste()
+        self.codes, self.features = self._encode(graph.features)
+        node, pair = (sum(group.width for group in each) for each in (self.node_groups(), self.pair_groups()))
+        self.widths = Widths(node, pair, self.features.shape[1])
+        self._appender: Appender | None = None
+        self._buffers = Buffers()
+
+    @staticmethod
+    def fit_features(graph: Graph, inputs: Inputs, train: Ids) -> Fitted:
+        """The first part of what is fitted. `fit_scaling` adds the rest."""
+        width = graph.features.shape[1]
+        needed = width and (inputs.content or 0 < inputs.feature_dim < width)
+        return {"projection": content.fit_projection(graph.features, train)} if needed else {}
+
+    def fit_scaling(self, src: Ids, dst: Ids, t: Times) -> None:
+        """Learn the scale of the columns from pairs of the training period."""
+        pairs, rows = self.pairs(src, dst, t), np.arange(self.orders * len(t))
+        used = np.union1d(pairs.src[rows], pairs.dst[rows])
+        self.fitted["node_scaling"] = mean_and_scale(pairs.queries.columns, used)
+        self.fitted["pair_scaling"] = mean_and_scale(pairs.columns, rows)
+
+    def restricted(self, rows: Ids) -> Self:
+        """A builder that knows only the events at `rows`, and shares what is fitted."""
+        other = copy.copy(self)
+        other.history, other.taste = index_history(self.graph, rows), Taste()
+        return other
+
+    def append(self, graph: Graph) -> None:
+        """Go on with a graph that adds later events, and perhaps nodes, to the present one."""
+        new = np.arange(self.graph.num_events, graph.num_events)
+        self._appender = self._appender or Appender(self.history)
+        self.history = self._appender.append(
+            graph.src[new], graph.dst[new], graph.t[new], new, graph.num_nodes
+        )
+        codes, features = self._encode(graph.features[new])
+        self.codes = self._buffers.extended("codes", self.codes, codes)
+        is_cut = self.widths.edge < graph.features.shape[1]
+        self.features = (
+            self._buffers.extended("features", self.features, features) if is_cut else graph.features
+        )
+        self.graph = graph
+
+    @property
+    def orders(self) -> int:
+        """In how many orders `pairs` lists each pair."""
+        return 1 if self.graph.directed else 2
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether building pairs takes about as long as a model's arithmetic on them."""
+        return self.widths.pair > 0
+
+    def messages(self, events: slice) -> Messages | None:
+        usual = min(self.batch_size, len(self.history.t)) if self.fixed_shapes else None
+        return make_messages(self.history, events, usual) if self.inputs.messages else None
+
+    def queries(self, node: Ids, t: Times) -> Queries:
+        """One for each node, in this order, and then padding."""
+        nodes, slot = np.unique(node, return_inverse=True)
+        size = self._size(len(node))
+        return self._queries(nodes, slot, t, self.history.events_before(t), size, size)
+
+    def pairs(self, src: Ids, dst: Ids, t: Times) -> Pairs:
+        """The pairs in this order, then reversed if they are undirected, and then padding.
+
+        It is quickest if times ascend, and the pairs of one source and time are adjacent.
+        """
+        before = self.history.events_before(t)
+        if self.orders == 2:
+            src, dst, t, before = np.append(src, dst), np.append(dst, src), np.tile(t, 2), np.tile(before, 2)
+        nodes, slot, pair, (first, second), sources = find_queries(self._slots(), src, dst, t)
+        size = self._size(len(t))
+        if self.fixed_shapes:
+            attended = round_up(sources, 1, 512)
+            room = size + attended
+        else:
+            attended, room = self._size(sources), self._size(len(slot))
+        attended = room if self.inputs.destination_neighbours else attended
+        queries = self._queries(nodes, slot, t[pair], before[pair], room, attended)
+        columns = self._columns("pair", self.pair_groups(), size, src, dst, t, before)
+        return Pairs(queries, pad(first, size), pad(second, size), columns)
+
+    def node_groups(self) -> list[Group]:
+        history, inputs = self.history, self.inputs
+
+        def ages(out: Floats, at: int, node: Ids, t: Times, before: Ids) -> None:
+            pair_history.write_node_history(out, at, history, node, t, before)
+
+        def activity(out: Floats, at: int, node: Ids, _: Times, before: Ids) -> None:
+            habits.write_activity(out, at, history.by_node, node, before)
+
+        return [
+            *[Group("pair_history", pair_history.NODE_WIDTH, ages)] * inputs.pair_history,
+            *[Group("habits", habits.NODE_WIDTH, activity)] * inputs.habits,
+        ]
+
+    def pair_groups(self) -> list[Group]:
+        history, inputs = self.history, self.inputs
+        lasting = walks.Rule(inputs.walk_partners, LASTING_HALF_LIFE)
+
+        def ages(out: Floats, at: int, src: Ids, dst: Ids, t: Times, before: Ids) -> None:
+            pair_history.write_pair_history(out, at, history, src, dst, t, before)
+
+        def paths(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+            walks.write_walks(out, at, history.by_node, RECENT_WALKS, self._slots(), src, dst, before)
+            walks.write_walks(
+                out, at + walks.WIDTH, history.partners, lasting, self._slots(), src, dst, before
+            )
+
+        def ranks(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+            habits.write_habits(out, at, history.by_node, self._slots(), src, dst, before)
+
+        def fit(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+            for part, factors in self.taste.periods(history, self.graph.is_destination, before):
+                taste.write_taste(
+                    out[part], at, history.partners, factors, src[part], dst[part], before[part]
+                )
+
+        def cosines(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+            content.write_content(out, at, history, self.codes, src, dst, before)
+
+        return [
+            *[Group("pair_history", pair_history.PAIR_WIDTH, ages)] * inputs.pair_history,
+            *[Group("walks", 2 * walks.WIDTH, paths)] * inputs.pair_history,
+            *[Group("habits", habits.PAIR_WIDTH, ranks)] * inputs.habits,
+            *[Group("taste", taste.PAIR_WIDTH, fit)] * inputs.taste,
+            *[Group("content", content.PAIR_WIDTH, cosines)] * inputs.content,
+        ]
+
+    def _queries(self, nodes: Ids, slot: Ids, t: Times, before: Ids, size: int, attended: int) -> Queries:
+        node, first = nodes[slot], slice(attended)
+        neighbours = latest_neighbours(
+            self.history, node[first], t[first], before[first], attended, self.inputs.neighbours
+        )
+        return Queries(
+            pad(nodes, size if self.fixed_shapes else self._size(len(nodes)), self.graph.num_nodes),
+            pad(slot, size),
+            self._columns("node", self.node_groups(), size, node, t, before),
+            Neighbours(*neighbours),
+        )
+
+    def _columns(self, kind: str, groups: list[Group], size: int, *asked: np.ndarray) -> Floats:
+        columns, count, at = np.empty((size, getattr(self.widths, kind)), np.float32), len(asked[0]), 0
+        for group in groups:
+            group.write(columns, at, *asked)
+            at += group.width
+        standardise(columns[:count], self.fitted.get(f"{kind}_scaling"))
+        columns[count:] = 0
+        return columns
+
+    def _encode(self, features: Floats) -> tuple[content.Codes, Floats]:
+        """The codes from which content is compared, and the edge features as the model gets them."""
+        if "projection" not in self.fitted:
+            return np.empty((len(features), 0), np.int8), features
+        codes, width = content.project(features, self.fitted["projection"]), self.inputs.feature_dim
+        is_cut = 0 < width < features.shape[1]
+        return codes, codes[:, :width].astype(np.float32) if is_cut else features
+
+    def _size(self, count: int) -> int:
+        return round_up(count, 2, 512) if self.fixed_shapes else round_up(count, 8, 32)
+
+    def _slots(self) -> np.ndarray:
+        return node_slots(self.graph.num_nodes)

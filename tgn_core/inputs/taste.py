@@ -1,0 +1,47 @@
+"""How well a destination fits the source's latest partners, by the item-to-item weights of `data.taste`."""
+
+import numpy as np
+from numba import njit
+
+from tgn_core.data.graph import Floats, Ids
+from tgn_core.data.history import Lists
+from tgn_core.data.kernels import FAST
+from tgn_core.data.taste import HALF_LIVES, PROFILE_SHAPE, RANK, RELATIONS, Factors, write_profile
+
+BROAD = 16  # the leading factors, which hold broad tastes; the rest hold fine ones
+PER_PROFILE = 3
+PER_RELATION = PER_PROFILE * len(HALF_LIVES) + 1
+PAIR_WIDTH = len(RELATIONS) * PER_RELATION
+
+
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+def write_taste(
+    out: Floats, at: int, lists: Lists, factors: Factors, src: Ids, dst: Ids, before: Ids
+) -> None:
+    """For each relation and half-life: the broad and the fine part of the weight, and the cosine."""
+    item, pointed_at = factors.item, factors.pointed_at
+    profile, lengths = np.empty(PROFILE_SHAPE, np.float32), np.empty(PROFILE_SHAPE[:2], np.float32)
+    for i in range(len(src)):
+        if i == 0 or src[i] != src[i - 1] or before[i] != before[i - 1]:
+            write_profile(profile, lists, factors, src[i], before[i])
+            for relation in range(len(RELATIONS)):
+                for life in range(len(HALF_LIVES)):
+                    square = np.float32(0)
+                    for k in range(RANK):
+                        square += profile[relation, life, k] ** 2
+                    lengths[relation, life] = np.sqrt(square)
+        row = np.uint32(item[dst[i]] if dst[i] < len(item) else 0)
+        for relation in range(len(RELATIONS)):
+            column, square = at + relation * PER_RELATION, np.float32(0)
+            for k in range(RANK):
+                square += pointed_at[row, relation, k] ** 2
+            length = out[i, column + PER_RELATION - 1] = np.sqrt(square)
+            for life in range(len(HALF_LIVES)):
+                broad = fine = np.float32(0)
+                for k in range(BROAD):
+                    broad += profile[relation, life, k] * pointed_at[row, relation, k]
+                for k in range(BROAD, RANK):
+                    fine += profile[relation, life, k] * pointed_at[row, relation, k]
+                out[i, column], out[i, column + 1] = broad, fine
+                out[i, column + 2] = (broad + fine) / (length * lengths[relation, life] + np.float32(1e-3))
+                column += PER_PROFILE

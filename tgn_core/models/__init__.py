@@ -1,0 +1,1 @@
+"""Models: the interface, and those that come with the package."""

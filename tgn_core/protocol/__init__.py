@@ -1,0 +1,1 @@
+"""How any scoring function is judged: splits, negatives, metrics and baselines. Imports no torch."""

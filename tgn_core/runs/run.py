@@ -1,0 +1,197 @@
+"""A trained model, ready to answer questions by the user's own ids."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from tgn_core.data.appending import Buffers
+from tgn_core.data.graph import Graph, Ids, Mask, Times
+from tgn_core.data.history import first_events
+from tgn_core.data.manifest import Manifest
+from tgn_core.data.node_index import OTHER_SIDE, NodeIndex
+from tgn_core.engine.replay import Replay
+from tgn_core.runs.ranking import NO_RANKING, Question, rank_partners
+from tgn_core.support.errors import TgnError
+from tgn_core.support.ids import as_keys
+from tgn_core.support.times import as_seconds, format_time
+
+Names = Any  # one id or many, as `as_keys` takes them
+Moments = Any  # one time or many, as `as_seconds` takes them
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+
+def in_turn(
+    method: Callable[Concatenate["Run", Arguments], Answer],
+) -> Callable[Concatenate["Run", Arguments], Answer]:
+    """Threads take turns, since every question moves the model's state to its own time."""
+
+    @wraps(method)
+    def locked(run: "Run", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
+        with run.lock:
+            return method(run, *args, **kwargs)
+
+    return locked
+
+
+class Run:
+    """Only events before `at` are used. It is one time or one for each row, as dates or as seconds on the
+    dataset's clock, and defaults to `now`, just after the last event.
+
+    In a bipartite graph an id names a source, unless `side` is "destination".
+    """
+
+    def __init__(self, replay: Replay, manifest: Manifest) -> None:
+        self.replay, self.manifest, self.index = replay, manifest, NodeIndex(replay.builder.graph)
+        self.lock, self._buffers = threading.RLock(), Buffers()
+        self._tick = _smallest_gap(self.graph.t)
+        # One score now, so that the first question does not wait for compiled kernels to load.
+        replay.score(self.graph.src[:1], self.graph.dst[:1], np.array([self.now]))
+
+    @property
+    def graph(self) -> Graph:
+        return self.replay.builder.graph
+
+    @property
+    def now(self) -> float:
+        """Later than the last event by the smallest step that the clock takes."""
+        last = self.graph.t[-1]
+        return float(last + max(self._tick, np.spacing(abs(last))))
+
+    @in_turn
+    def predict(
+        self,
+        nodes: Names | None = None,
+        top: int = 10,
+        *,
+        at: Moments | None = None,
+        new_only: bool = False,
+        side: str = "source",
+    ) -> pa.Table:
+        """The `top` likeliest next partners of each node, or of all: `node`, `rank`, `partner`, `score`."""
+        if top < 1:
+            raise TgnError(f"--top must be at least 1, not {top}.")
+        asked, times = self._select(nodes, at, side)
+        order, found = np.argsort(times, kind="stable"), [NO_RANKING]
+        for rows in filter(len, np.split(order, np.flatnonzero(np.diff(times[order])) + 1)):
+            question = Question(times[rows[0]], top, new_only, side)
+            candidates = np.flatnonzero(self._known(question.at) & self._on_side(OTHER_SIDE[side]))
+            ranking = rank_partners(self.replay, asked[rows], candidates, question)
+            found.append(ranking._replace(row=rows[ranking.row]))
+        row, rank, partner, logit = map(np.concatenate, zip(*found, strict=True))
+        columns = {"node": self._ids(asked[row]), "rank": rank, "partner": self._ids(partner)}
+        return pa.table(columns | {"score": _sigmoid(logit)}).take(np.argsort(row, kind="stable"))
+
+    @in_turn
+    def score(self, src: Names, dst: Names, *, at: Moments | None = None) -> np.ndarray:
+        """The score, from 0 to 1, of each pair."""
+        sources, targets = (
+            self.index.find(as_keys(src), "source"),
+            self.index.find(as_keys(dst), "destination"),
+        )
+        if len(sources) != len(targets):
+            raise TgnError(
+                f"Give as many sources as destinations, not {len(sources):,} and {len(targets):,}."
+            )
+        return _sigmoid(self.replay.score(sources, targets, self._times(at, len(sources))))
+
+    @in_turn
+    def embed(
+        self, nodes: Names | None = None, *, at: Moments | None = None, side: str = "source"
+    ) -> pa.Table:
+        """The embeddings of these nodes, or of all on both sides: `id`, `key`, `kind`, `embedding`."""
+        asked, times = self._select(nodes, at, side, both_sides=True)
+        vectors = self.replay.embed(asked, times)
+        embedding = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+        kind = np.where(self._on_side("source")[asked], *self.manifest.kinds)
+        return pa.table({"id": asked, "key": self._ids(asked), "kind": kind, "embedding": embedding})
+
+    @in_turn
+    def observe(self, src: Names, dst: Names, t: Moments, features: ArrayLike | None = None) -> None:
+        """Take in new events, which may bring new nodes. The weights and the run's folder stay as they are.
+
+        `features` is [events, width] in the dataset's units. No event may be older than the last known one.
+        """
+        graph, src, dst, width = self.graph, as_keys(src), as_keys(dst), self.graph.features.shape[1]
+        if len(src) != len(dst) or t is None:
+            raise TgnError("Give one source, one destination and one time for each event.")
+        t = self._times(t, len(src), "t")
+        rows = np.empty((len(t), 0)) if features is None else np.atleast_2d(np.asarray(features, np.float32))
+        if not len(t):
+            return
+        if rows.shape != (len(t), width) or not np.isfinite(rows).all():
+            raise TgnError(f"Give {width} finite features for each event, as the dataset has.")
+        if t.min() < graph.t[-1]:
+            last = format_time(graph.t[-1], graph.clock)
+            raise TgnError(f"New events need times from {last} on, the time of the last known one.")
+
+        order = np.argsort(t, kind="stable")
+        new_sources, new_targets = self.index.add(src, "source"), self.index.add(dst, "destination")
+        added: dict[str, Any] = {
+            "src": self.index.find(src, "source")[order],
+            "dst": self.index.find(dst, "destination")[order],
+            "t": t[order],
+            "features": rows[order],
+            "keys": new_sources + new_targets,
+        }
+        if graph.bipartite:
+            added["is_destination"] = [False] * len(new_sources) + [True] * len(new_targets)
+        longer: dict[str, Any] = {
+            name: self._buffers.extended(name, getattr(graph, name), values) for name, values in added.items()
+        }
+        self.replay.append(replace(graph, label=None, **longer))
+        self._tick = min(self._tick, _smallest_gap(longer["t"][graph.num_events - 1 :]))
+
+    def _times(self, given: Moments | None, rows: int, name: str = "--at") -> Times:
+        if given is None:
+            return np.full(rows, self.now)
+        ingest = self.manifest.stages.get("ingest")
+        order = ingest.settings.get("date_order") if ingest else None  # as the dataset's own dates had it
+        times = as_seconds(given, self.graph.clock, name, date_order=order)
+        if len(times) not in (1, rows):
+            raise TgnError(f"Give one time for all {rows:,} rows or one for each, not {len(times):,}.")
+        return times if len(times) == rows else times.repeat(rows)
+
+    def _known(self, at: float) -> Mask:
+        """The nodes that had appeared by then."""
+        history = self.replay.builder.history
+        if at <= history.t[0]:
+            asked, first = (format_time(time, self.graph.clock) for time in (at, history.t[0]))
+            raise TgnError(f"Nothing had happened before {asked}. Pass an --at later than {first}.")
+        return first_events(history) < history.events_before(at)
+
+    def _on_side(self, side: str) -> Mask:
+        if self.graph.is_destination is None:
+            return np.ones(self.graph.num_nodes, bool)
+        return self.graph.is_destination == (side == "destination")
+
+    def _select(
+        self, nodes: Names | None, at: Moments, side: str, both_sides: bool = False
+    ) -> tuple[Ids, Times]:
+        """The nodes asked about, and the time for each."""
+        if side not in OTHER_SIDE:
+            raise TgnError(f"--side must be source or destination, not {side!r}.")
+        if nodes is not None:
+            asked = self.index.find(as_keys(nodes), side)
+            return asked, self._times(at, len(asked))
+        (time,) = self._times(at, 1)
+        asked = np.flatnonzero(self._known(time) & (both_sides | self._on_side(side)))
+        return asked, np.full(len(asked), time)
+
+    def _ids(self, nodes: Ids) -> pa.Array:
+        return pa.array(self.graph.keys[nodes], pa.string())
+
+
+def _smallest_gap(t: Times) -> float:
+    gaps = np.diff(t)
+    return float(gaps[gaps > 0].min(initial=np.inf))
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
