@@ -13,5 +13,6 @@ from .stages.commands import featurize as featurize
 from .stages.commands import filter_events as filter_events
 from .stages.commands import ingest as ingest
 from .studies.baseline import baseline as baseline
+from .studies.compare import compare as compare
 from .studies.simulate import simulate as simulate
 from .studies.sweep import sweep as sweep

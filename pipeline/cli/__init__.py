@@ -25,6 +25,7 @@ COMMANDS = {
     "evaluate": "Score a run under every protocol, beside the baselines.",
     "predict": "List the likeliest next partners, or score pairs.",
     "embed": "Write node embeddings as Parquet.",
+    "compare": "Compare models, settings or features, with intervals.",
     "sweep": "Compare aggregators and batch sizes over seeds.",
     "baseline": "Predict links from network structure alone.",
     "simulate": "Show what recommendations do to the network.",

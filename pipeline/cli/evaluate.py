@@ -11,11 +11,12 @@ from pipeline.cli.options import (
     device_option,
     json_option,
     model_option,
+    ranked_events_option,
     show,
     text_table,
 )
 from pipeline.reports.scores import comparison_rows, score_notes
-from tgn_core.protocol.rules import PROTOCOLS, RANKED_EVENTS
+from tgn_core.protocol.rules import PROTOCOLS
 
 
 @click.command("evaluate")
@@ -23,12 +24,7 @@ from tgn_core.protocol.rules import PROTOCOLS, RANKED_EVENTS
 @click.option("--protocol", type=click.Choice(list(PROTOCOLS), False), help="[default: the run's own]")
 @dataset_option
 @model_option
-@click.option(
-    "--ranked-events",
-    default=RANKED_EVENTS,
-    show_default=True,
-    help="MRR comes from a seeded sample of this many test events; 0 ranks all.",
-)
+@ranked_events_option
 @device_option
 @cuda_graphs_option
 @json_option

@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import click
 
+from tgn_core.protocol.rules import RANKED_EVENTS
 from tgn_core.support.settings import Settings, flag
 
 Decorator = Callable[[Any], Any]
@@ -26,6 +27,12 @@ model_option = click.option(
     "--model",
     metavar="MODULE:CLASS",
     help="The class of a run that has your own model, which is then imported.",
+)
+ranked_events_option = click.option(
+    "--ranked-events",
+    default=RANKED_EVENTS,
+    show_default=True,
+    help="MRR comes from a seeded sample of this many test events; 0 ranks all.",
 )
 dataset_option = click.option(
     "--dataset", type=PATH, help="The run's dataset, if it has moved without the run."

@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.reports.run import report_run
+from tgn_core.config import TrainConfig
+from tgn_core.data.graph import Graph
+from tgn_core.data.history import History
 from tgn_core.models.lookup import Named
 from tgn_core.protocol.baselines import baselines
 from tgn_core.protocol.evaluator import Evaluator
@@ -33,8 +36,7 @@ def evaluate(
 
     The `protocol` is the run's own unless one is given. Completes the run's `metrics.json`, and returns it.
     """
-    if ranked_events < 0:
-        raise TgnError(f"--ranked-events must be at least 0, not {ranked_events}.")
+    check_ranked_events(ranked_events)
     RunConfig.read(folder := Path(run))  # refuses what is no run, before a lock is left in it
     with lock_folder(folder):
         opened = load_run(run, dataset=dataset, model=model, device=device, cuda_graphs=cuda_graphs)
@@ -64,6 +66,22 @@ def evaluate(
             write_json(staged / METRICS, metrics)
             report_run(staged, replace(config, dataset=Path(dataset or config.dataset)), metrics)
     return metrics
+
+
+def check_ranked_events(ranked_events: int) -> None:
+    if ranked_events < 0:
+        raise TgnError(f"--ranked-events must be at least 0, not {ranked_events}.")
+
+
+def evaluator_for(graph: Graph, settings: TrainConfig, history: History | None = None) -> Evaluator:
+    """The judge of the test period, for a run with these settings."""
+    split = split_graph(graph, settings.split, settings.hidden_share or 0)
+    return Evaluator(graph, split, split.test, settings.protocol, history)
+
+
+def scores_under(protocol: str, metrics: dict[str, Any]) -> dict[str, Any]:
+    """The part of `metrics.json` that has this protocol's scores, which need not be the latest."""
+    return metrics if metrics["protocol"] == protocol else metrics["other_protocols"][protocol]
 
 
 def _under(protocol: str, metrics: dict[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,7 @@ th { border-bottom-color: #1d2329; vertical-align: bottom }
 .figure { text-align: right }
 td.figure { white-space: nowrap }
 """
-FIGURE = re.compile(r"[-+\d.,e%± ]*")  # a cell that aligns to the right
+FIGURE = re.compile(r"[-+\d.,e%±*\[\] ]*")  # a cell that aligns to the right
 
 
 class Table(NamedTuple):
@@ -44,7 +44,9 @@ class Picture(NamedTuple):
     note: str = ""
 
 
-def write_page(folder: Path, title: str, summary: str, sections: Iterable[Table | Picture]) -> None:
+def write_page(
+    folder: Path, title: str, summary: str | Sequence[str], sections: Iterable[Table | Picture]
+) -> None:
     """All text is taken as plain text, whoever wrote it."""
     lines = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -53,7 +55,7 @@ def write_page(folder: Path, title: str, summary: str, sections: Iterable[Table 
         _tag("title", title),
         f"<style>{STYLE}</style>",
         _tag("h1", title),
-        _tag("p", summary),
+        *(_tag("p", paragraph) for paragraph in ([summary] if isinstance(summary, str) else summary)),
         *(_section(section) for section in sections if isinstance(section, Picture) or section.rows),
         _tag("footer", f"Made with tgn-pipeline {version('tgn-pipeline')}"),
         "</html>\n",

@@ -5,6 +5,7 @@ from typing import Any
 from tgn_core.protocol.rules import PROTOCOLS, headline
 
 SETTINGS = ("transductive", "inductive")
+PAIRS_NOTE = "A pair is new if it had not met before the event."
 TRIVIAL = " (trivial)"
 
 
@@ -45,15 +46,19 @@ def score_notes(metrics: dict[str, Any]) -> list[str]:
                 f"Under the {protocol.name} protocol the model {verb} the best baseline, {best}: "
                 f"{protocol.headline.upper()} {ours:.4f} against {theirs:.4f}."
             )
-    if protocol.known_only and (share := test.get("new_destination_share")):
-        notes.append(
-            f"{share:.1%} of the test events go to a destination not seen before, and are not scored."
-        )
+    notes += event_notes(protocol.name, test)
     if test["transductive"]["historical"].get("trivial"):
         notes.append(
             "Pairs hardly ever repeat here, so historical negatives are trivial to tell from true pairs."
         )
     return notes
+
+
+def event_notes(protocol: str, facts: dict[str, Any]) -> list[str]:
+    """On the test events that are left out. `facts` has those of `Evaluator.describe`."""
+    if PROTOCOLS[protocol].known_only and (share := facts.get("new_destination_share")):
+        return [f"{share:.1%} of the test events go to a destination not seen before, and are not scored."]
+    return []
 
 
 def _kind(test: dict[str, Any], setting: str, kind: str) -> str:

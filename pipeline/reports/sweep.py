@@ -40,7 +40,7 @@ def report_sweep(folder: Path, results: Rows, failed: Rows, settings: dict[str, 
 
 
 def sweep_tables(results: Rows) -> list[Table]:
-    paper = f" The paper is “{PAPER}”, with its own data and code."
+    paper = f" The paper is “{PAPER}”, with its own features, code and protocol."
     note = SPREAD + paper * any(row["paper_network"] for row in results)
     return [
         *(
@@ -53,25 +53,27 @@ def sweep_tables(results: Rows) -> list[Table]:
 
 def _ap_rows(results: Rows, setting: str) -> Iterator[dict[str, Any]]:
     columns = [name for name in AGGREGATORS if any(row["aggregator"] == name for row in results)]
-    for dataset, runs in _grouped(results, "dataset").items():
-        for size, cells in _comparisons(runs, "batch_size", "aggregator").items():
-            seeds = sorted({len(cell) for cell in cells.values()})
-            yield {"dataset": dataset, "batch size": size, "seeds": "-".join(map(str, seeds))} | {
-                name: _percent(cells.get(name, []), f"{setting}_ap") for name in columns
-            }
-        if network := runs[0]["paper_network"]:
+    for dataset, on_dataset in _grouped(results, "dataset").items():
+        for protocol, runs in _grouped(on_dataset, "protocol").items():
+            for size, cells in _comparisons(runs, "batch_size", "aggregator").items():
+                seeds = "-".join(map(str, sorted({len(cell) for cell in cells.values()})))
+                yield {"dataset": dataset, "protocol": protocol, "batch size": size, "seeds": seeds} | {
+                    name: _percent(cells.get(name, []), f"{setting}_ap") for name in columns
+                }
+        if network := on_dataset[0]["paper_network"]:
             published = dict(zip(AGGREGATORS, PAPER_AP[network][setting], strict=False))
-            yield {"dataset": f"the paper's {network.capitalize()}", "batch size": None, "seeds": None} | {
+            yield {"dataset": f"the paper's {network.capitalize()}", "protocol": "its own"} | {
                 name: f"{published[name]:.2f}" if name in published else None for name in columns
             }
 
 
 def _auc_rows(results: Rows) -> Iterator[dict[str, Any]]:
-    for dataset, aggregator, cells in _curves(results):
+    for dataset, protocol, aggregator, cells in _curves(results):
         for size, cell in cells.items():
             aggregated, messages = cell[0]["aggregated_messages"], cell[0]["messages"]
             yield {
                 "dataset": dataset,
+                "protocol": protocol,
                 "aggregator": aggregator,
                 "batch size": size,
                 "seeds": len(cell),
@@ -84,7 +86,7 @@ def _auc_rows(results: Rows) -> Iterator[dict[str, Any]]:
 def _plot(folder: Path, results: Rows, key: str, label: str) -> Path:
     with figure(path := folder / f"{key}.png", 7.2, 4) as drawing:
         axes, lines, labels = drawing.subplots(), [], []
-        for number, (dataset, aggregator, cells) in enumerate(_curves(results)):
+        for number, (dataset, protocol, aggregator, cells) in enumerate(_curves(results)):
             points = [(size, *found) for size, cell in cells.items() if (found := _summary(cell, key))]
             if points:
                 style = ("o-", "s--", "^:")[number // len(COLORS) % 3]
@@ -92,7 +94,7 @@ def _plot(folder: Path, results: Rows, key: str, label: str) -> Path:
                 x, y, spread = zip(*points, strict=True)
                 lines += axes.plot(x, y, style, color=color, markersize=4)
                 axes.errorbar(x, y, spread, fmt="none", color=color, elinewidth=0.8)
-                labels.append(plain(f"{dataset}, {aggregator}"))
+                labels.append(plain(f"{dataset}, {aggregator}, under {protocol}"))
         axes.set(xscale="log", xlabel="Batch size", ylabel=label)
         sizes = sorted({row["batch_size"] for row in results})
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes], rotation=45 * (len(sizes) > 8))
@@ -105,11 +107,12 @@ def _plot(folder: Path, results: Rows, key: str, label: str) -> Path:
     return path
 
 
-def _curves(results: Rows) -> Iterator[tuple[str, str, dict[int, Rows]]]:
-    """For each dataset and aggregator that was tried at several batch sizes, its runs by size."""
-    for dataset, runs in _grouped(results, "dataset").items():
-        for aggregator, cells in _comparisons(runs, "aggregator", "batch_size").items():
-            yield dataset, aggregator, cells
+def _curves(results: Rows) -> Iterator[tuple[str, str, str, dict[int, Rows]]]:
+    """For each dataset, protocol and aggregator that was tried at several batch sizes, its runs by size."""
+    for dataset, on_dataset in _grouped(results, "dataset").items():
+        for protocol, runs in _grouped(on_dataset, "protocol").items():
+            for aggregator, cells in _comparisons(runs, "aggregator", "batch_size").items():
+                yield dataset, protocol, aggregator, cells
 
 
 def _comparisons(runs: Rows, fixed: str, varied: str) -> dict[Any, dict[Any, Rows]]:

@@ -1,43 +1,61 @@
 """Which runs a sweep asks for."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import product
+from math import isclose
 from pathlib import Path
+from typing import Any
 
-from pipeline.reports.paper import PAPER_AP
-from tgn_core.config import AGGREGATORS, TrainConfig
+from pipeline.stages.describe import PAPER
+from pipeline.studies.jobs import check_seeds
+from tgn_core.config import AGGREGATORS, PRESETS, TrainConfig
+from tgn_core.data.dataset import load_graph
 from tgn_core.data.manifest import Manifest
-from tgn_core.support.errors import TgnError
+from tgn_core.runs.folder import V1_SETTINGS, V1_WITH_PAIR_HISTORY
 
 PRESET = "paper"
 VARIED = {"aggregator": "aggregators", "batch_size": "batch_sizes", "seed": "seeds"}
-SEEDS = 3
 BATCH_SIZE = 200  # at which the paper compares aggregators
 AGGREGATOR = "mean"  # with which it compares batch sizes
 BATCH_SIZES = (30, 100, 200, 500, 1_000, 3_000, 10_000)
+SAME_SIZE = 0.01  # the paper rounds some of its counts
+
+# The settings of a stored study of format 1, wherever neither its command nor its preset gave another.
+V1_DEFAULTS: dict[str, Any] = {"time_scale": 1.0, "memory_dim": 64, "time_dim": 16, "time_encoding": "log"}
+V1_DEFAULTS |= {"neighbours": 10, "heads": 2, "dropout": 0.1, "pair_history": True, "scale_features": True}
+V1_DEFAULTS |= {"negatives": 3, "negative_pool": "candidates", "hard_negatives": 4, "historical_weight": 0.1}
+V1_DEFAULTS |= {"ranking_weight": 2.0, "learning_rate": 3e-3, "learning_rate_decay": 0.65}
+V1_DEFAULTS |= {"average_weights": True, "epochs": 50, "patience": 3, "min_gain": 3e-4}
 
 
-def grid(
-    shared: TrainConfig, aggregators: Sequence[str], batch_sizes: Sequence[int], seeds: int
-) -> list[TrainConfig]:
+def grid(aggregators: Sequence[str], batch_sizes: Sequence[int], seeds: int) -> list[dict[str, Any]]:
     """The whole grid for one seed comes before the next seed, so that a sweep cut short is still of use."""
-    if seeds < 1:
-        raise TgnError(f"--seeds is how many seeds to run, and must be at least 1, not {seeds}.")
-    if aggregators or batch_sizes:
-        cells = [*product(aggregators or [AGGREGATOR], batch_sizes or [BATCH_SIZE])]
+    check_seeds(seeds)
+    if len(aggregators) or len(batch_sizes):
+        cells = [*product([*aggregators] or [AGGREGATOR], [*map(int, batch_sizes)] or [BATCH_SIZE])]
     else:
         cells = [*product(AGGREGATORS.builtin, [BATCH_SIZE]), *product([AGGREGATOR], BATCH_SIZES)]
     return [
-        replace(shared, aggregator=aggregator, batch_size=batch_size, seed=seed)
+        {"aggregator": aggregator, "batch_size": batch_size, "seed": seed}
         for seed in range(seeds)
         for aggregator, batch_size in dict.fromkeys(cells)
     ]
 
 
+def as_in_version_1(settings: Mapping[str, Any]) -> TrainConfig:
+    """How a run reads today that was stored in format 1 by a sweep with these settings."""
+    preset = {name: value for name, value in PRESETS[settings["preset"]].items() if name in V1_DEFAULTS}
+    chosen = V1_DEFAULTS | preset | V1_SETTINGS | dict(settings) | {"protocol": V1_SETTINGS["protocol"]}
+    return TrainConfig(**(V1_WITH_PAIR_HISTORY if chosen["pair_history"] else {}) | chosen)
+
+
 def paper_network(dataset: Path) -> str | None:
-    """The paper's network that a dataset stands for, going by its source or its folder's name."""
-    manifest = Manifest.read(dataset)
-    names = manifest.source, dataset.resolve().name.lower()
-    matches = [network for name in names for network in PAPER_AP if network in name]
-    return matches[0] if matches and not manifest.synthetic else None
+    """The paper's network that a dataset could be: one with as many nodes and edges, whatever its name."""
+    graph = load_graph(dataset, features=False)
+    sizes = {"nodes": graph.num_nodes, "edges": graph.num_events}
+    matches = [
+        network
+        for network, theirs in PAPER.items()
+        if all(isclose(size, theirs[name], rel_tol=SAME_SIZE) for name, size in sizes.items())
+    ]
+    return matches[0] if matches and not Manifest.read(dataset).synthetic else None

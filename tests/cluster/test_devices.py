@@ -69,7 +69,10 @@ def test_featurize_starts_a_worker_for_each_card(three_cards, small_shards, monk
 
 
 def test_a_sweeps_runs_are_on_different_cards(three_cards, tgn, monkeypatch, caplog):
-    monkeypatch.setattr("pipeline.studies.sweep._train_one", lambda job, **_: f"on {os.environ[VISIBLE]}")
+    def name_the_card(job, **_):
+        raise TgnError(f"on {os.environ[VISIBLE]}")
+
+    monkeypatch.setattr("pipeline.studies.sweep.train_job", name_the_card)
     dumps.reddit(Path("raw"))
     pipeline.build("reddit", "raw", "data", features="none", workers=1)
     with pytest.raises(TgnError, match="No run finished"), caplog.at_level("INFO", "tgn"):

@@ -27,6 +27,7 @@ GIVEN = {
 SHORTER = {
     "train": "--epochs 1",
     "sweep": "--epochs 1 --seeds 1 --batch-sizes 100 --memory-dim 8 --time-dim 4 --workers 1",
+    "compare": "--epochs 1 --seeds 1 --memory-dim 8 --time-dim 4 --workers 1",
     "simulate": "--steps 2 --edges 5 --seeds 1",
 }
 # These need a network, a cluster or a GPU, or have a test of their own. Only their options are checked.

@@ -2,6 +2,7 @@ import json
 import shutil
 import statistics
 from collections import Counter
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,45 +10,23 @@ import pytest
 import pipeline
 from pipeline.reports.sweep import sweep_tables
 from pipeline.studies.messages import count_messages
-from pipeline.studies.sweep_grid import grid, paper_network
+from pipeline.studies.sweep_grid import V1_DEFAULTS, as_in_version_1, grid, paper_network
 from tests.datasets import write_dataset
 from tests.graphs import habitual_graph, random_graph, small_config
-from tgn_core import TgnError, TrainConfig
+from tgn_core import TgnError
 from tgn_core.engine.trainer import Trainer
+from tgn_core.runs.folder import RunConfig
 
 SMALL = {"memory_dim": 4, "time_dim": 4, "neighbours": 2, "epochs": 1, "seeds": 1}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
 
 
-@pytest.fixture(autouse=True)
-def no_run_pictures(monkeypatch):
-    """Each run's own plot takes longer than its training here."""
-    monkeypatch.setattr("pipeline.modelling.training.report_run", lambda *_: None)
+pytestmark = pytest.mark.usefixtures("no_run_pictures")
 
 
 @pytest.fixture
 def dataset(tmp_path):
     return write_dataset(tmp_path / "wikipedia", habitual_graph(events=400, nodes=30))
-
-
-@pytest.fixture
-def epochs(monkeypatch):
-    """Records (batch size, seed, epoch) of all training, and raises what `epochs.errors` holds for it."""
-
-    class Record(list):
-        errors = {}  # noqa: RUF012
-
-    record, original = Record(), Trainer.train_epoch
-
-    def train_epoch(self, epoch):
-        key = self.config.batch_size, self.config.seed, epoch
-        if key in record.errors:
-            raise record.errors.pop(key)
-        record.append(key)
-        return original(self, epoch)
-
-    monkeypatch.setattr(Trainer, "train_epoch", train_epoch)
-    return record
 
 
 def scores(study):
@@ -56,7 +35,7 @@ def scores(study):
 
 def test_the_grid():
     def cells(*lists):
-        return [(config.aggregator, config.batch_size) for config in grid(TrainConfig(), *lists, 1)]
+        return [(cell["aggregator"], cell["batch_size"]) for cell in grid(*lists, 1)]
 
     sizes = [("mean", size) for size in (30, 100, 500, 1000, 3000, 10_000)]
     assert cells([], []) == [("last", 200), ("mean", 200), ("weighted", 200), ("mlp", 200), *sizes]
@@ -98,7 +77,9 @@ def test_the_command_reports_each_runs_own_scores(tgn, dataset, tmp_path):
     ap = [100 * row["inductive_ap"] for row in rows if (row["aggregator"], row["batch_size"]) == ("mlp", 100)]
     cell = f"{statistics.mean(ap):.2f} ± {statistics.stdev(ap):.2f}"
     inductive = sweep_tables(rows)[1].rows
-    assert (inductive[0]["mlp"], inductive[2]["mlp"]) == (cell, "96.02")
+    assert [(row["protocol"], row["batch size"]) for row in inductive] == [("dyglib", 100), ("dyglib", 200)]
+    assert inductive[0]["mlp"] == cell
+    assert sweep_tables([row | {"paper_network": "wikipedia"} for row in rows])[1].rows[2]["mlp"] == "96.02"
     page = (tmp_path / "study/report.html").read_text()
     assert cell in text and cell in page and page.count("<img") == 3
 
@@ -151,11 +132,53 @@ def test_datasets_of_one_name_stay_apart(dataset, tmp_path):
     assert len(set(scores(study))) == 2
 
 
-def test_synthetic_data_is_never_set_beside_the_papers_figures(tmp_path):
-    graph = random_graph()
-    assert paper_network(write_dataset(tmp_path / "a", graph, source="yelp")) == "yelp"
-    assert paper_network(write_dataset(tmp_path / "yelp", graph, source="yelp", synthetic=True)) is None
-    assert paper_network(write_dataset(tmp_path / "b", graph)) is None
+def test_only_data_that_could_be_the_papers_is_set_beside_its_figures(tmp_path):
+    same_size = random_graph(events=157_474, nodes=9_227)
+    assert paper_network(write_dataset(tmp_path / "edits", same_size, source="jodie")) == "wikipedia"
+    assert paper_network(write_dataset(tmp_path / "invented", same_size, synthetic=True)) is None
+    assert paper_network(write_dataset(tmp_path / "wikipedia", random_graph(), source="wikipedia")) is None
+
+
+def test_a_study_of_version_1_loses_nothing_and_keeps_apart(tmp_path, epochs):
+    shutil.unpack_archive(Path(__file__).parents[1] / "faults/version_1.tar.xz", tmp_path, filter="data")
+    stored = shutil.copytree(tmp_path / "run", tmp_path / "study/runs/data-last-32-seed0")
+    (tmp_path / "study/.tgn").write_text("sweep\n")
+    before = {path: path.read_bytes() for path in stored.iterdir()}
+    old_ap = json.loads(before[stored / "metrics.json"])["test"]["transductive"]["random"]["ap"]
+
+    def run(**changes):
+        options = {"preset": "default", "memory_dim": 4, "time_dim": 2, "learning_rate": 0.01, "epochs": 2}
+        cell = {"aggregators": ["last"], "batch_sizes": [32], "seeds": 1}
+        return pipeline.sweep(tmp_path / "data", tmp_path / "study", **options | cell | changes).results
+
+    (old,) = run()
+    assert (old["protocol"], old["transductive_ap"], epochs) == ("version1", old_ap, [])
+    both = run(protocol="dyglib")
+    assert both[0] == old and len(epochs) == 2
+    for table in sweep_tables(both):
+        assert [(row["protocol"], int(row["seeds"])) for row in table.rows] == [
+            ("version1", 1),
+            ("dyglib", 1),
+        ]
+    assert [row["protocol"] for row in run(seeds=2)] == ["version1"] * 2
+    assert {path: path.read_bytes() for path in stored.iterdir()} == before
+
+
+def test_a_stored_run_of_the_paper_preset_is_recognised(tmp_path):
+    """As format 1 wrote its config.json."""
+    stored = V1_DEFAULTS | {"preset": "paper", "memory_dim": 172, "time_dim": 172, "time_encoding": "learned"}
+    stored |= {"pair_history": False, "negatives": 1, "negative_pool": "destinations", "hard_negatives": 0}
+    stored |= {"historical_weight": 0.0, "ranking_weight": 0.0, "learning_rate": 1e-4, "patience": 5}
+    stored |= {"learning_rate_decay": 1.0, "average_weights": False, "min_gain": 0.0}
+    stored |= {"format_version": 1, "dataset": {"path": ".", "fingerprint": ""}}
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    assert RunConfig.read(tmp_path).settings == as_in_version_1({"preset": "paper"})
+
+
+def test_a_run_that_was_evaluated_under_another_protocol_keeps_its_own_scores(dataset, tmp_path):
+    first = pipeline.sweep(dataset, tmp_path / "study", aggregators=["last"], **SMALL)
+    pipeline.evaluate(first.folder / first.results[0]["run"], protocol="strict")
+    assert pipeline.sweep(dataset, tmp_path / "study", aggregators=["last"], **SMALL) == first
 
 
 @pytest.mark.parametrize(
@@ -166,6 +189,7 @@ def test_synthetic_data_is_never_set_beside_the_papers_figures(tmp_path):
         ({"seeds": 0}, "how many seeds"),
         ({"seed": 1}, "Pass 'seeds'"),
         ({"workers": 0}, "--workers"),
+        ({"device": "cpu", "cuda_graphs": True}, "^--cuda-graphs needs a CUDA device"),
         ({"device": "tpu"}, "no device"),
     ],
 )
@@ -179,6 +203,6 @@ def test_a_dataset_that_is_rebuilt_meanwhile_is_named(dataset, tmp_path, monkeyp
     def rebuild(*_, **__):
         write_dataset(dataset, habitual_graph(seed=1, events=400, nodes=30))
 
-    monkeypatch.setattr("pipeline.studies.sweep.train", rebuild)
+    monkeypatch.setattr("pipeline.studies.jobs.train", rebuild)
     with pytest.raises(TgnError, match="rebuilt during the sweep"):
         pipeline.sweep(dataset, tmp_path / "study", aggregators=["last"], **SMALL)

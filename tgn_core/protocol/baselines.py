@@ -11,6 +11,7 @@ from tgn_core.data.kernels import FAST
 from tgn_core.data.taste import PROFILE_SHAPE, RANK, Factors, Taste, write_profile
 from tgn_core.protocol.evaluator import Evaluator, Scorer
 
+BASELINES = ("edgebank", "recency_popularity", "popularity", "item_to_item")
 RECENCY_WINDOW = 5_000  # events
 WINDOWS = (500, 5_000, 50_000)  # among which `popularity` chooses
 TUNING_EVENTS, TUNING_NEGATIVES = 1_500, 100  # from the last third of the training period

@@ -28,6 +28,7 @@ PROTOCOLS = {
 # The settings and kinds of negatives for which AP and AUC are given.
 CASES = [(setting, kind) for setting in ("transductive", "inductive") for kind in ("random", "historical")]
 SPLIT = "0.7,0.15,0.15"
+SEEDS = 3  # with which a study trains each of its models
 RANKED_EVENTS = 25_000  # by `evaluate`; the standard error of their MRR is about 0.003
 
 

@@ -1,0 +1,52 @@
+"""Differences between scores in plain words, which claim no more than their intervals allow."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tgn_core.protocol.intervals import Estimate
+from tgn_core.protocol.rules import PROTOCOLS
+
+FIGURES = {
+    "mrr": "MRR",
+    "mrr_new": "MRR, new pairs",
+    "mrr_repeated": "MRR, repeated pairs",
+    "hits_at_10": "hits@10",
+    "ap": "AP",
+    "auc": "AUC",
+    "historical_ap": "historical AP",
+}
+VERBS = {1: "beats", 0: "cannot be told apart from", -1: "loses to"}
+
+
+def verdict(ours: str, theirs: str, figure: str, means: tuple[float, float], difference: Estimate) -> str:
+    scores = f"{FIGURES[figure]} {means[0]:.4f} against {means[1]:.4f}"
+    if difference.low is None:
+        return f"{ours} has too few test events to be judged against {theirs}: {scores}."
+    gap = "a difference of {:+.4f} (95% interval {:+.4f} to {:+.4f})".format(*difference)
+    return f"{ours} {VERBS[difference.sign]} {theirs}: {scores}, {gap}."
+
+
+def comparison_verdicts(results: list[dict[str, Any]], paired: Callable[..., Estimate]) -> list[str]:
+    """By the headline figure: each against the reference, and the best against the best baseline."""
+    protocol, reference = results[0]["protocol"], results[0]["reference"]
+    figure = PROTOCOLS[protocol].headline
+    rows = [row for row in results if row["figure"] == figure and row["mean"] is not None]
+    means = {row["contender"]: row["mean"] for row in rows}
+    baselines = [row["contender"] for row in rows if row["kind"] == "baseline"]
+    if not (others := [name for name in means if name not in baselines]):
+        return []
+    best, baseline = (max(names, key=means.__getitem__) for names in (others, baselines))
+    pairs = {(name, reference): f"“{reference}”" for name in others if name != reference}
+    pairs[best, baseline] = f"the best baseline, {baseline}"
+    return [
+        verdict(f"“{ours}”", label, figure, (means[ours], means[theirs]), paired(figure, ours, theirs))
+        for (ours, theirs), label in pairs.items()
+    ]
+
+
+def with_interval(
+    mean: float | None, low: float | None, high: float | None, style: str = ".4f"
+) -> str | None:
+    if mean is None:
+        return None
+    return f"{mean:{style}}" + ("" if low is None else f" [{low:{style}}, {high:{style}}]")
