@@ -70,6 +70,10 @@ def test_lucky_seeds_are_seldom_taken_for_a_better_model(quick):
     assert np.mean([estimate(a.mean(axis=0), b.mean(axis=0)).sign != 0 for a, b in trials]) > 0.2
 
 
+def test_an_interval_stays_within_what_is_possible():
+    assert estimate([[1.0] * 8, [1.0] * 8, [1.0] * 7 + [0.9]]).high == 1
+
+
 def test_too_few_values_get_no_interval():
     assert estimate([]) == estimate([[], []], []) == Estimate()
     assert estimate([1, 0, 1, 0]) == Estimate(0.5) and estimate([1, 1]).sign == 0

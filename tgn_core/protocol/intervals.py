@@ -40,7 +40,8 @@ def estimate(values: ArrayLike, reference: ArrayLike | None = None) -> Estimate:
     means += _luck_of_seeds(ours, rng) - _luck_of_seeds(theirs, rng)
     # Plain percentiles of few blocks are too narrow. These are as far out as Student's t would be.
     tail = ndtr(stdtrit(blocks - 1, (1 - LEVEL) / 2) * np.sqrt(blocks / (blocks - 1)))
-    return Estimate(float(by_event.mean()), *np.quantile(means, [tail, 1 - tail]).tolist())
+    ends = np.quantile(means, [tail, 1 - tail]).clip(ours.min() - theirs.max(), ours.max() - theirs.min())
+    return Estimate(float(by_event.mean()), *ends.tolist())
 
 
 def _luck_of_seeds(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
