@@ -12,6 +12,8 @@ from .stages.commands import describe as describe
 from .stages.commands import featurize as featurize
 from .stages.commands import filter_events as filter_events
 from .stages.commands import ingest as ingest
+from .stages.rebuilding import rebuild as rebuild
+from .stages.sharing import share as share
 from .studies.baseline import baseline as baseline
 from .studies.compare import compare as compare
 from .studies.simulate import simulate as simulate

@@ -20,6 +20,8 @@ COMMANDS = {
     "filter": "Turn events into a numbered, time-sorted graph.",
     "featurize": "Compute a feature vector for each edge.",
     "describe": "Report statistics and plot the degree distribution.",
+    "rebuild": "Build a dataset again from its recipe, and compare.",
+    "share": "Write a trainable copy without ids, names or texts.",
     "export": "Write a dataset as another library loads it.",
     "train": "Train a Temporal Graph Network to predict links.",
     "evaluate": "Score a run under every protocol, beside the baselines.",

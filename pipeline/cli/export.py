@@ -25,6 +25,8 @@ from tgn_core.protocol.rules import PROTOCOLS
     default="strict",
     help="Of the negatives in npz.  [default: strict]",
 )
+@click.option("--since", help="For graphml and gexf: take events from this date or second on.")
+@click.option("--until", help="And before this one.")
 @overwrite_option
 @json_option
 def command(dataset: Path, output: Path | None, as_json: bool, **options: Any) -> None:

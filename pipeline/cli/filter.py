@@ -14,5 +14,5 @@ from pipeline.stages.filter import Filter
 @settings_options(Filter)
 @json_option
 def command(dataset: Path, as_json: bool, **options: Any) -> None:
-    """Turn events into a numbered, time-sorted graph. The source's recipe overrides the defaults shown."""
+    """Turn events into a numbered, time-sorted graph. The source's own defaults override those shown."""
     show_outcome(filter_events(dataset, **options), as_json)

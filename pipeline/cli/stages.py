@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import click
@@ -15,6 +16,8 @@ from pipeline.sources import SOURCES
 from pipeline.stages.commands import NAMED_AFTER_INPUT, Outcome
 from tgn_core.data.dataset import DEGREES
 from tgn_core.support.settings import Settings
+
+VALUES = {"edge_kinds": "Kinds", "labels": "Labels"}
 
 
 class SourceCommands(click.Group):
@@ -43,7 +46,7 @@ class SourceCommands(click.Group):
         return command
 
 
-def show_outcome(outcome: Outcome, as_json: bool) -> None:
+def show_outcome(outcome: Outcome, as_json: bool, *last_lines: str) -> None:
     lines = []
     for name, record in outcome.stages.items():
         counts = [f"{record.read:,} read", f"{record.kept:,} kept"]
@@ -54,7 +57,7 @@ def show_outcome(outcome: Outcome, as_json: bool) -> None:
             lines.append(f"{name:<10} {', '.join(counts)}{' (up to date)' * (name in outcome.skipped)}")
     if outcome.stats:
         lines += ["", format_stats(outcome.stats, outcome.dataset)]
-    show(asdict(outcome), "\n".join([*lines, f"Dataset: {outcome.dataset}"]), as_json)
+    show(asdict(outcome), "\n".join([*lines, f"Dataset: {outcome.dataset}", *last_lines]), as_json)
 
 
 def format_stats(stats: dict[str, Any], dataset: Path) -> str:
@@ -75,12 +78,23 @@ def format_stats(stats: dict[str, Any], dataset: Path) -> str:
         + (f" ({kinds})" if stats["bipartite"] else f", {stats['self_loops']:,} self-loops"),
         f"Time: {stats['first_time']} to {stats['last_time']} {unit}",
         f"Pairs: {stats['distinct_pairs']:,} distinct; {stats['repeated_share']:.1%} of edges repeat one",
+        *(f"{title}: {_format_values(stats[key])}" for key, title in VALUES.items() if stats[key]),
+        *[f"Node features: {stats['node_features']:,}"] * bool(stats["node_features"]),
         f"Degree: median {degrees['median']:,g}, mean {degrees['mean']:,.1f}, maximum {degrees['max']:,}",
         f"Power law: {_format_fit(degrees['power_law'])}",
         f"Plot: {dataset / DEGREES}",
         f"Report: {dataset / REPORT}",
     ]
     return "\n".join(lines)
+
+
+def _format_values(found: dict[str, Any]) -> str:
+    if "counts" in found:
+        parts = [f"{shorten(value, 30)} ({count:,})" for value, count in found["counts"].items()]
+        parts += [f"{others:,} rarer values"] if (others := found["distinct"] - len(parts)) else []
+    else:
+        parts = [f"from {found['min']:g} to {found['max']:g}", f"mean {found['mean']:g}"]
+    return ", ".join(parts + [f"{found['missing']:,} missing"] * bool(found["missing"]))
 
 
 def _format_fit(fit: dict[str, Any] | None) -> str:

@@ -7,6 +7,9 @@ FORMATS = {
     "pyg": "pyg:pyg",
     "jodie": "jodie:jodie",
     "npz": "npz:npz",
+    "graphml": "networks:graphml",
+    "gexf": "networks:gexf",
 }
+NETWORKS = ("graphml", "gexf")  # they hold pairs instead of events, and take a time window
 
 ID_MAP = "id_map.parquet"  # not CSV, whose ids a spreadsheet would round, turn into dates or run

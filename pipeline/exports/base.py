@@ -29,6 +29,7 @@ class Layout:
     node_ids: Ids  # [nodes], what the files call each node of the dataset
     usage: str  # how to run the library on the files
     ticks_per_second: int = 1
+    time_origin: float | None = None  # the first event's time, unless given
 
 
 def commands(repository: str, place: str, *lines: Sequence[str]) -> str:
@@ -50,6 +51,7 @@ class Contents:
     name: str
     feature_names: list[str]
     protocol: str = "strict"  # of any negatives
+    node_feature_names: list[str] = field(default_factory=list)
     label_classes: list[str | float] | None = None  # where the labels are positions in this list
     notes: list[str] = field(default_factory=list)
 

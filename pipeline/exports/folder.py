@@ -5,11 +5,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.exports import FORMATS, ID_MAP
+from pipeline.exports import FORMATS, ID_MAP, NETWORKS
 from pipeline.exports.base import Contents, Layout, Writer
+from pipeline.support.arrays import as_lists
 from pipeline.support.export_files import RECORD
 from tgn_core.data.dataset import NODES, load_graph
 from tgn_core.data.manifest import Manifest
@@ -26,6 +28,7 @@ from tgn_core.support.storage import (
     unchanged,
     write_json,
 )
+from tgn_core.support.times import format_time
 
 
 class Exported(NamedTuple):
@@ -40,13 +43,17 @@ def export(
     format: str,
     name: str | None = None,
     protocol: str = "strict",
+    since: str | float | None = None,
+    until: str | float | None = None,
     overwrite: bool = False,
 ) -> Exported:
-    """Write a dataset as another library loads it: `tgn`, `dyglib`, `tgl`, `pyg`, `jodie` or `npz`.
+    """Write a dataset as another library loads it: `tgn`, `dyglib`, `tgl`, `pyg`, `jodie`, `npz`,
+    `graphml` or `gexf`.
 
     The files go into `output`, or into a new folder under `runs/`, and carry `name` or the dataset's own.
     The record's `notes` tell of whatever had to change. Replacing a different export takes `overwrite`.
-    An `npz` export has the negatives of the `protocol`.
+    An `npz` export has the negatives of the `protocol`. The last two formats take the events from `since` up
+    to but not including `until`.
     """
     if format not in FORMATS:
         raise TgnError(f"Unknown format {format!r}; choose from {', '.join(FORMATS)}.")
@@ -54,12 +61,26 @@ def export(
         raise TgnError(f"Unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}.")
     if name is not None and (not name or Path(name).name != name):
         raise TgnError(f"--name must be a plain name, not {name!r}. Choose the folder with -o.")
+    if (since, until) != (None, None) and format not in NETWORKS:
+        raise TgnError(
+            f"--since and --until go with {' and '.join(NETWORKS)}. For {format}, give them to `tgn build`."
+        )
     dataset, output = Path(dataset), None if output is None else Path(output)
     with unchanged(Manifest.read, dataset) as manifest:
-        graph, nodes = load_graph(dataset), pq.read_table(dataset / NODES, columns=["key", "kind"])
-    contents = Contents(graph, name or _default_name(dataset, output), manifest.feature_names, protocol)
+        whole, nodes = load_graph(dataset), pq.read_table(dataset / NODES, columns=["key", "kind"])
+    if not (graph := whole.between(since, until)).num_events:
+        first, last = (format_time(t, manifest.clock) for t in whole.t[[0, -1]])
+        raise TgnError(
+            f"The window leaves no events. They run from {first} to {last}; set --since and --until to fit."
+        )
+    name = name or _default_name(dataset, output)
+    contents = Contents(graph, name, manifest.feature_names, protocol, manifest.node_feature_names)
     layout: Layout = resolve_name(f"{__package__}.{FORMATS[format]}")(contents)
     id_map = nodes.add_column(0, "id", pa.array(layout.node_ids))
+    if graph.names is not None:
+        id_map = id_map.append_column("name", pa.array(graph.names, pa.string()))
+    if graph.node_features is not None:
+        id_map = id_map.append_column("features", as_lists(graph.node_features))
     files = layout.files | {ID_MAP: partial(pq.write_table, id_map)}
 
     folder = output or new_folder(f"{contents.name}-{format}")
@@ -72,15 +93,18 @@ def export(
         "usage": layout.usage,
         "notes": contents.notes,
         "events": graph.num_events,
-        "nodes": graph.num_nodes,
+        "nodes": graph.num_nodes
+        if graph.num_events == whole.num_events
+        else len(np.union1d(graph.src, graph.dst)),
         "bipartite": graph.bipartite,
         "directed": graph.directed,
         "synthetic": manifest.synthetic,
         "clock": manifest.clock,
-        "time_origin": float(graph.t[0]),
+        "time_origin": float(graph.t[0]) if layout.time_origin is None else layout.time_origin,
         "ticks_per_second": layout.ticks_per_second,
         "label_classes": contents.label_classes,
         "feature_names": contents.feature_names,
+        "node_feature_names": contents.node_feature_names,
     }
     with claim_folder(folder, "data export"):
         _replace_files(folder, files, record, overwrite)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.exports import ID_MAP
 from pipeline.exports.base import Contents, Layout, commands
 from pipeline.exports.writers import csv_writer
 
@@ -19,6 +20,8 @@ def jodie(contents: Contents) -> Layout:
         )
     if not np.isin(labels, (0, 1)).all():
         contents.notes.append("JODIE's state-change loss takes only the labels 0 and 1; these have others.")
+    if graph.node_features is not None:
+        contents.notes.append(f"JODIE takes no node features, so they are only in {ID_MAP}.")
     columns = [ids[graph.src], ids[graph.dst], contents.times, labels, *contents.features().T]
     usage = commands(
         "claws-lab/jodie",

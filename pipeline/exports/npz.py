@@ -28,6 +28,8 @@ def npz(contents: Contents) -> Layout:
     }
     if graph.label is not None:
         arrays["label"] = contents.labels()
+    if graph.node_features is not None:
+        arrays["node_features"] = graph.node_features
     if graph.is_destination is not None:
         arrays["is_destination"] = graph.is_destination
     with suppress(TgnError):  # a graph too small to train on can still be exported

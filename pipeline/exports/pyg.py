@@ -19,6 +19,8 @@ def pyg(contents: Contents) -> Layout:
         "msg": contents.features(),
         "y": contents.labels(),
     }
+    if graph.node_features is not None:
+        arrays["x"] = graph.node_features
     usage = f"Load it with `torch_geometric.data.TemporalData(**torch.load({file!r}))`."
     return Layout({file: torch_writer(arrays)}, np.arange(graph.num_nodes), usage, ticks)
 

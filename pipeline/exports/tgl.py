@@ -17,6 +17,8 @@ def tgl(contents: Contents) -> Layout:
         "edge_features.pt": torch_writer(contents.features()),
         "ext_full.npz": npz_writer(_neighbour_index(contents)),
     }
+    if graph.node_features is not None:
+        files["node_features.pt"] = torch_writer(graph.node_features)
     usage = commands(
         "amazon-science/tgl",
         f"DATA/{contents.name}",

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from pipeline.exports import ID_MAP
 from pipeline.exports.base import Contents, Layout, Writer, commands, patch
 from pipeline.exports.projection import Projection
 from pipeline.exports.writers import csv_writer, npz_writer, padded_npy_writer
+from tgn_core.data.graph import Floats
 from tgn_core.protocol.splits import period_ends
 
 WIDTH = 172  # TGN's default memory, which node features must match, and DyGLib's limit on edge features
@@ -61,5 +63,27 @@ def _files(contents: Contents) -> dict[str, Writer]:
     return {
         f"ml_{contents.name}.csv": csv_writer(",u,i,ts,label,idx", columns),
         f"ml_{contents.name}.npy": padded_npy_writer(graph.num_events, features.shape[1], [features]),
-        f"ml_{contents.name}_node.npy": padded_npy_writer(graph.num_nodes, WIDTH),
+        f"ml_{contents.name}_node.npy": padded_npy_writer(graph.num_nodes, WIDTH, _node_features(contents)),
     }
+
+
+def _node_features(contents: Contents) -> list[Floats]:
+    """As wide as the memory, to which both libraries add them as they are. A year would swamp it."""
+    graph = contents.graph
+    if (features := graph.node_features) is None:
+        return []
+    train_end, _ = period_ends(graph)
+    seen = np.union1d(graph.src[:train_end], graph.dst[:train_end])
+    scale = np.maximum(np.abs(features[seen]).max(axis=0), 1)
+    features = features / scale
+    if (scale > 1).any():
+        contents.notes.append(
+            f"Node features beyond 1 were divided by their largest size in the training period; "
+            f"{ID_MAP} has them as they were."
+        )
+    if features.shape[1] > WIDTH:
+        contents.notes.append(
+            f"The {features.shape[1]:,} node features were projected onto {WIDTH} principal components."
+        )
+        return list(Projection.fit(features[seen], WIDTH).apply(features))
+    return [np.pad(features, [(0, 0), (0, WIDTH - features.shape[1])])]

@@ -140,7 +140,7 @@ class NodeFile:
         items = [item.strip() for item in listed.split(",")] if listed else []
         if not file.has_header and len(items) > len(names):
             raise TgnError(f"{self.option} names {len(items)} columns, but {self.path} has {len(names)}.")
-        roles = {}
+        roles: dict[int, str] = {}
         for place, item in enumerate(items):
             name, colon, role = item.rpartition(":") if ":" in item and item not in names else (item, "", "")
             if colon and role not in ROLES:

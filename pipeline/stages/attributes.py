@@ -19,9 +19,10 @@ from pipeline.readers.node_roles import NAME
 from pipeline.readers.node_tables import NodeFile, NodeTable, column_list
 from pipeline.sources.base import Plan
 from pipeline.stages.node_features import encode_attribute
-from pipeline.stages.parquet import as_lists
+from pipeline.stages.recipe import NODE_TABLES
 from pipeline.stages.stamps import stamp_file
 from pipeline.stages.workspace import Rows, Workspace
+from pipeline.support.arrays import as_lists
 from pipeline.support.sql import database
 from tgn_core.data.dataset import ATTRIBUTES, EVENTS, KNOWN_NODES, MAX_FEATURES
 from tgn_core.data.graph import Floats
@@ -30,7 +31,6 @@ from tgn_core.support.progress import log
 from tgn_core.support.settings import Settings, flag, setting
 from tgn_core.support.storage import relative_path
 
-TABLES = {"node": "nodes", "source": "source_nodes", "destination": "destination_nodes"}  # options by side
 ENDS = {"node": ("src", "dst"), "source": ("src",), "destination": ("dst",)}
 
 
@@ -55,7 +55,7 @@ class Attributes(Settings):
         """From Python, a table may be a DataFrame, and its columns a list or a dictionary of roles."""
         given = dict(options)
         with ExitStack() as stack:
-            for side, table in TABLES.items():
+            for side, table in NODE_TABLES.items():
                 columns = f"{side}_columns"
                 if table in given:
                     paths = in_order(stack.enter_context(as_paths(given[table])))
@@ -73,15 +73,15 @@ class Attributes(Settings):
         """By side."""
         return {
             side: NodeFile(path, getattr(self, f"{side}_columns"), self.node_encoding, f"--{side}-columns")
-            for side, table in TABLES.items()
+            for side, table in NODE_TABLES.items()
             if (path := getattr(self, table))
         }
 
     def check(self, plan: Plan) -> None:
         for side, file in self.files.items():
-            if side not in _sides(plan):
+            if side not in sides_of(plan.bipartite):
                 shape = "bipartite" if plan.bipartite else "not bipartite"
-                options = " or ".join(flag(TABLES[other]) for other in _sides(plan))
+                options = " or ".join(flag(NODE_TABLES[other]) for other in sides_of(plan.bipartite))
                 raise TgnError(f"The graph is {shape}, so give {file.path} with {options}.")
             file.check()
 
@@ -92,18 +92,18 @@ class Attributes(Settings):
             workspace.manifest = replace(workspace.manifest, node_feature_names=[], node_features_digest="")
             return
         paths = {
-            TABLES[side]: relative_path(file.path, workspace.folder) for side, file in self.files.items()
+            NODE_TABLES[side]: relative_path(file.path, workspace.folder) for side, file in self.files.items()
         }
-        inputs |= {paths[TABLES[side]]: stamp_file(file.path) for side, file in self.files.items()}
+        inputs |= {paths[NODE_TABLES[side]]: stamp_file(file.path) for side, file in self.files.items()}
         workspace.run(
             "attributes", inputs, asdict(self) | paths, [ATTRIBUTES], lambda: self._write(workspace, plan)
         )
 
     def _write(self, workspace: Workspace, plan: Plan) -> Rows:
         sides, kept, dropped = [], 0, Counter[str]()
-        for side in _sides(plan):
+        for side in sides_of(plan.bipartite):
             known, listed, active = None, None, _active_keys(workspace, side)
-            if KNOWN_NODES in workspace.outputs_of("ingest") and side == _sides(plan)[-1]:
+            if KNOWN_NODES in workspace.outputs_of("ingest") and side == sides_of(plan.bipartite)[-1]:
                 known = NodeTable(pq.read_table(workspace.path(KNOWN_NODES)), dict(plan.node_roles))
             if side in self.files:
                 listed = self.files[side].read(active)
@@ -114,26 +114,12 @@ class Attributes(Settings):
             for table in filter(None, (known, listed)):
                 kept += len(table.rows)
                 dropped.update(table.dropped)
-            sides.append(_Side.of(side, active, known, listed, self.node_features))
-
-        names = [name for side in sides for name in side.feature_names]
-        if len(names) > MAX_FEATURES:
-            raise TgnError(
-                f"The nodes get {len(names):,} features, over the limit of {MAX_FEATURES:,}. Use fewer."
-            )
-        matrix, row, column = np.zeros((sum(len(side.nodes) for side in sides), len(names)), np.float32), 0, 0
-        for side in sides:
-            height, width = side.features.shape
-            matrix[row : (row := row + height), column : (column := column + width)] = side.features
-        nodes = pa.concat_tables(side.nodes for side in sides)
-        pq.write_table(nodes.append_column("features", as_lists(matrix)), workspace.new(ATTRIBUTES))
-        workspace.manifest = replace(
-            workspace.manifest, node_feature_names=names, node_features_digest=_digest(sides) if names else ""
-        )
+            sides.append(Side.of(side, active, known, listed, self.node_features))
+        write_attributes(workspace, sides)
         return Rows(kept + dropped.total(), kept, dropped)
 
 
-class _Side(NamedTuple):
+class Side(NamedTuple):
     nodes: pa.Table  # the last row has no key, and stands for the nodes that no table lists
     feature_names: list[str]
     features: Floats
@@ -169,17 +155,41 @@ class _Side(NamedTuple):
             )
             feature_names += columns
             blocks.append(block)
-        nodes = {
-            "key": keys,
-            "is_destination": np.full(len(keys), side == "destination"),
-            "listed": pc.is_in(keys, listed.rows["key"].combine_chunks() if listed else keys[:0]),
-            "name": names,
-        }
-        return cls(pa.table(nodes), feature_names, np.hstack(blocks))
+        is_listed = pc.is_in(keys, listed.rows["key"].combine_chunks() if listed else keys[:0])
+        return cls(_nodes(side, keys, is_listed, names), feature_names, np.hstack(blocks))
+
+    @classmethod
+    def nameless(cls, side: str, keys: pa.Array, feature_names: list[str], features: Floats) -> Self:
+        return cls(
+            _nodes(side, keys, keys.is_valid(), pa.nulls(len(keys), pa.string())), feature_names, features
+        )
 
 
-def _sides(plan: Plan) -> list[str]:
-    return ["source", "destination"] if plan.bipartite else ["node"]
+def _nodes(side: str, keys: pa.Array, is_listed: pa.Array, names: pa.Array) -> pa.Table:
+    is_destination = np.full(len(keys), side == "destination")
+    return pa.table({"key": keys, "is_destination": is_destination, "listed": is_listed, "name": names})
+
+
+def write_attributes(workspace: Workspace, sides: list[Side]) -> None:
+    """Each side has columns of its own, in which the other has zeros."""
+    names = [name for side in sides for name in side.feature_names]
+    if len(names) > MAX_FEATURES:
+        raise TgnError(
+            f"The nodes get {len(names):,} features, over the limit of {MAX_FEATURES:,}. Use fewer."
+        )
+    matrix, row, column = np.zeros((sum(len(side.nodes) for side in sides), len(names)), np.float32), 0, 0
+    for side in sides:
+        height, width = side.features.shape
+        matrix[row : (row := row + height), column : (column := column + width)] = side.features
+    nodes = pa.concat_tables(side.nodes for side in sides)
+    pq.write_table(nodes.append_column("features", as_lists(matrix)), workspace.new(ATTRIBUTES))
+    workspace.manifest = replace(
+        workspace.manifest, node_feature_names=names, node_features_digest=_digest(sides) if names else ""
+    )
+
+
+def sides_of(bipartite: bool) -> list[str]:
+    return ["source", "destination"] if bipartite else ["node"]
 
 
 def _active_keys(workspace: Workspace, side: str) -> pa.Array:
@@ -190,11 +200,11 @@ def _active_keys(workspace: Workspace, side: str) -> pa.Array:
         )
 
 
-def _digest(sides: list[_Side]) -> str:
+def _digest(sides: list[Side]) -> str:
     """Of the features alone, so that a change of names leaves a run its dataset."""
     digest = hashlib.sha256()
     for side in sides:
         if side.feature_names:
             digest.update(json.dumps([side.feature_names, side.nodes["key"].to_pylist()]).encode())
-            digest.update(side.features.data)
+            digest.update(np.ascontiguousarray(side.features).data)
     return digest.hexdigest()

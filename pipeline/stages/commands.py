@@ -53,7 +53,7 @@ def build(
 
     `inputs` are paths, a pandas DataFrame or an Arrow table, as are `nodes`, `source_nodes` and
     `destination_nodes`, the tables of names and attributes.
-    `options` are those of the source and of the stages; the source's recipe gives the rest. `overwrite`
+    `options` are those of the source and of the stages; the source's defaults give the rest. `overwrite`
     reads the files again, even other ones than before, and `synthetic` marks the data as invented.
     `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
@@ -97,7 +97,7 @@ def ingest(
 
 
 def filter_events(dataset: StrPath, **options: Any) -> Outcome:
-    """Turn a dataset's events into a numbered, time-sorted graph. `options` override its source's recipe."""
+    """Turn a dataset's events into a numbered, time-sorted graph. `options` override its source's."""
     options = _given(options, Filter)
     with open_workspace(Path(dataset)) as workspace:
         filtering = Filter(**_pick(workspace.manifest.defaults | options, Filter))
@@ -109,7 +109,7 @@ def filter_events(dataset: StrPath, **options: Any) -> Outcome:
 def featurize(dataset: StrPath, **options: Any) -> Outcome:
     """Compute a feature vector for each edge.
 
-    Without `features`, the dataset keeps the featurizer that it last had, or else takes its recipe's.
+    Without `features`, the dataset keeps the featurizer that it last had, or else takes its source's.
     `workers` and `scheduler` are as for `build`.
     """
     options = _given(options, *feature_option_groups(), Executor)
@@ -124,7 +124,7 @@ def featurize(dataset: StrPath, **options: Any) -> Outcome:
 
 
 def describe(dataset: StrPath) -> dict[str, Any]:
-    """Write a dataset's stats.json and degrees.png, and return the statistics."""
+    """Write a dataset's stats.json, plots and page, and return the statistics."""
     with open_workspace(Path(dataset)) as workspace:
         check_stages(workspace.folder, workspace.manifest, ["ingest", "filter"])
         return run_describe(workspace)

@@ -1,16 +1,23 @@
-"""A dataset's statistics and its degree plot."""
+"""A dataset's statistics and its page."""
 
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from pipeline.reports.dataset import provenance, report_dataset
-from pipeline.reports.page import REPORT
+from pipeline.reports.dataset import Details, provenance, report_dataset
+from pipeline.stages.contents import (
+    Timeline,
+    count_values,
+    edge_feature_sample,
+    node_feature_values,
+    top_nodes,
+)
 from pipeline.stages.filter import PAIRS, degrees_query
-from pipeline.stages.workspace import Rows, Workspace
+from pipeline.stages.recipe import STAGES
+from pipeline.stages.workspace import DESCRIPTION, Rows, Workspace
 from pipeline.support.sql import Database, database, one_row
-from tgn_core.data.dataset import DEGREES, EDGES, EVENTS, NODES, STATS
+from tgn_core.data.dataset import ACTIVITY, ATTRIBUTES, DEGREES, EDGES, EVENTS, NODES, STATS
 from tgn_core.data.graph import Ids
 from tgn_core.support.storage import read_json, write_json
 from tgn_core.support.times import format_time
@@ -35,22 +42,37 @@ def run_describe(workspace: Workspace) -> dict[str, Any]:
         "directed": manifest.directed,
         "clock": manifest.clock,
         "features": len(manifest.feature_names) if manifest.is_current("featurize") else None,
+        "node_features": len(manifest.node_feature_names),
     }
-    inputs = workspace.outputs_of("ingest", "filter")
+    inputs = workspace.outputs_of(*filter(manifest.is_current, STAGES))
     settings = facts | provenance(manifest)
-    workspace.run("describe", inputs, settings, [STATS, DEGREES, REPORT], lambda: _write(workspace, facts))
+    workspace.run("describe", inputs, settings, DESCRIPTION, lambda: _write(workspace, facts))
     return read_json(workspace.path(STATS))
 
 
 def _write(workspace: Workspace, facts: dict[str, Any]) -> Rows:
     # SciPy and Matplotlib take longer to load than the other stages take on a small input.
+    from pipeline.reports.activity import plot_activity
     from pipeline.reports.degrees import plot_degrees
     from pipeline.structure.power_law import fit_power_law
 
     manifest = workspace.manifest
-    with database(workspace.scratch, events=workspace.path(EDGES), nodes=workspace.path(NODES)) as db:
+    files = {"events": EDGES, "nodes": NODES} | (
+        {"attributes": ATTRIBUTES} if "attributes" in manifest.stages else {}
+    )
+    with database(workspace.scratch, **{view: workspace.path(name) for view, name in files.items()}) as db:
         degrees = {"filtered": _degrees(db, manifest.bipartite)}
         stats = facts | _counts(db, manifest.directed, manifest.clock)
+        timeline = Timeline(db, stats["edges"])
+        stats |= {
+            "periods": timeline.periods(manifest.clock),
+            "labels": count_values(db, "label"),
+            "edge_kinds": count_values(db, "kind"),
+            "top_nodes": top_nodes(db, workspace),
+        }
+        details = Details(
+            timeline.activity(), *edge_feature_sample(workspace), node_feature_values(workspace)
+        )
     degrees["full"] = degrees["filtered"]
     if manifest.stages["filter"].dropped:
         with database(workspace.scratch, events=workspace.path(EVENTS)) as db:
@@ -71,7 +93,8 @@ def _write(workspace: Workspace, facts: dict[str, Any]) -> Rows:
     write_json(workspace.new(STATS), stats)
     title = f"Degrees of the {'synthetic ' * manifest.synthetic}{manifest.source} graph"
     plot_degrees(workspace.new(DEGREES), title, degrees["full"], degrees["filtered"], fits["filtered"])
-    report_dataset(workspace.new(REPORT).parent, stats, provenance(manifest))
+    plot_activity(workspace.new(ACTIVITY), details.activity, manifest.clock)
+    report_dataset(workspace.new(STATS).parent, stats, provenance(manifest), details)
     return Rows(manifest.stages["filter"].kept, stats["edges"])
 
 

@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 
 from pipeline.features import FEATURIZERS
 from pipeline.features.base import Featurizer
-from pipeline.stages.parquet import TableWriter, as_lists
+from pipeline.stages.parquet import TableWriter
 from pipeline.stages.texts import encode_texts
 from pipeline.stages.workspace import Rows, Workspace
+from pipeline.support.arrays import as_lists
 from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import EDGES, EVENTS, FEATURES, MAX_FEATURES
 from tgn_core.data.features import clear_feature_cache

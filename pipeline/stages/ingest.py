@@ -104,10 +104,15 @@ class Ingest:
         return {"features": "columns" if self.plan.columns else "none", **self.plan.recipe}
 
     def run(self, workspace: Workspace, overwrite: bool) -> None:
-        files = [*self.files, *self.plan.companions]
-        inputs = {relative_path(path, workspace.folder): stamp_file(path) for path in files}
+        stamps = {path: stamp_file(path) for path in self.files}
+        stamps |= {
+            path: stamp_file(path) | {"companion": True}
+            for path in self.plan.companions
+            if path not in stamps
+        }
+        inputs = {relative_path(path, workspace.folder): stamp for path, stamp in stamps.items()}
         last = workspace.manifest.stages.get("ingest")
-        if last and not overwrite and not _includes(inputs, last.inputs):
+        if last and not overwrite and not (last.inputs and _includes(inputs, last.inputs)):
             raise TgnError(
                 f"{workspace.folder} was built from other files. Pass --overwrite to replace it, or "
                 "choose another folder with -o."

@@ -73,14 +73,6 @@ class TableWriter:
                 self._wait()
 
 
-def as_lists(matrix: np.ndarray) -> pa.Array:
-    """A list for each row."""
-    rows, width = matrix.shape
-    if not width:  # Parquet has no fixed-size list of nothing
-        return pa.ListArray.from_arrays(np.zeros(rows + 1, np.int32), matrix.ravel())
-    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), width)
-
-
 def _row_sizes(rows: pa.Table) -> np.ndarray:
     """Roughly the bytes in each row."""
     sizes = np.full(len(rows), CELL_BYTES * rows.num_columns)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.reports.page import REPORT
+from pipeline.stages.recipe import RECIPE, write_recipe
 from pipeline.stages.stamps import rules_of
-from tgn_core.data.dataset import DEGREES, STATS, is_intact
+from tgn_core.data.dataset import ACTIVITY, DEGREES, STATS, is_intact
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
 from tgn_core.support.errors import TgnError
@@ -20,7 +21,7 @@ from tgn_core.support.progress import log
 from tgn_core.support.storage import PENDING, claim_folder, commit, file_digest, remove
 
 SCRATCH = ".scratch"
-DESCRIPTION = [STATS, DEGREES, REPORT]  # what describe writes
+DESCRIPTION = [STATS, ACTIVITY, DEGREES, REPORT]  # what describe writes
 
 
 class Rows(NamedTuple):
@@ -113,14 +114,14 @@ class Workspace:
         )
 
     def commit(self) -> None:
-        if not (self.folder / PENDING).exists() and Manifest.read(self.folder) == self.manifest:
+        is_whole = (self.folder / RECIPE).exists() and not (self.folder / PENDING).exists()
+        if is_whole and Manifest.read(self.folder) == self.manifest:
             return
         # Programs refuse a stale graph, but nothing would stop a person from reading a stale plot.
         outdated = [] if "describe" in self.manifest.stages else DESCRIPTION
         if any((self.folder / name).exists() for name in outdated):
-            log.info(
-                f"Removed the outdated statistics, plot and report; `tgn describe {self.folder}` redoes them."
-            )
+            log.info(f"Removed the outdated statistics and report; `tgn describe {self.folder}` redoes them.")
+        write_recipe(self.new(RECIPE), self.manifest)
         self.manifest.write(self.new(MANIFEST).parent)
         commit(self.folder, [*outdated, *self.outdated])
         self.outdated.clear()

@@ -10,7 +10,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pipeline.exports import FORMATS
+from pipeline.exports import FORMATS, NETWORKS
 from tests.exports.shapes import GRAPHS, invented
 from tests.graphs import habitual_graph
 from tgn_core import split_graph
@@ -80,7 +80,7 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", sorted(FORMATS.keys() - NETWORKS))
 @pytest.mark.parametrize("shape", GRAPHS)
 def test_round_trip(export, monkeypatch, format, shape):
     monkeypatch.setattr("pipeline.support.export_files.BLOCK_VALUES", 1_000 if shape != "years" else 20_000)
@@ -184,7 +184,7 @@ def test_npz_masks_are_the_split_of_training(export):
     assert_array_equal(arrays["is_unseen"], split.unseen)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", sorted(FORMATS.keys() - NETWORKS))
 def test_a_graph_too_small_to_split_is_still_exported(export, format):
     folder, record = export(invented(events=6, nodes=2, times=1, width=1), format)
     assert len(READERS[format](folder)[0]) == 6

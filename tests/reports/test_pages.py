@@ -60,7 +60,7 @@ def dataset(tmp_path):
 
 def test_a_datasets_page_follows_its_stages(dataset, tmp_path):
     page = Page(dataset)
-    assert "Dataset: <i>events.csv (synthetic)" in page.texts and len(page.pictures) == 1
+    assert "Dataset: <i>events.csv (synthetic)" in page.texts and len(page.pictures) == 2
     assert (page.after("this one"), page.after("read")) == ("60", "700")
     assert not any(str(tmp_path) in text for text in page.texts)
     pipeline.filter_events(dataset, min_degree=2)  # drops nothing here, so only the setting changes

@@ -20,6 +20,7 @@ KNOWN_NODES = "known_nodes.parquet"
 ATTRIBUTES = "attributes.parquet"
 FEATURES = "features.parquet"
 STATS = "stats.json"
+ACTIVITY = "activity.png"
 DEGREES = "degrees.png"
 
 MAX_FEATURES = 16_384  # for each edge; four times the width of the largest text encoders
