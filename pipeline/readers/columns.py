@@ -1,9 +1,9 @@
 """Turning columns as people save them into the columns of an event."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +19,8 @@ WITH_POINT, WITH_COMMA = (
     for mark, thousands in (".,", ",.")
 )
 GAP = r"^(?i:#?n/?a|nan|nat|null|none|<na>|\\N|[-?.])?$"  # ways to say that a number is missing
-SAMPLE_CELL = 1_000  # characters
-TRAILING_ZERO = r"[+-]?[1-9]\d?\d?\.\d\d0"
+MARKED = rf"^\s*\D?[\d{SPACES}]*([.,]\d\d\d)*[.,]\d*([eE][+-]?\d+)?\s*$"  # a number with either mark
+FIRST_ROWS = 200
 
 
 def share_matching(texts: pa.Array, pattern: str) -> float:
@@ -35,78 +35,90 @@ def may_contain(texts: pa.Array, characters: bytes) -> bool:
 
 
 def to_numbers(values: pa.Array, decimal_comma: bool = False) -> pa.Array:
-    """float64, and null where a value is no number. `decimal_comma` yields to values that show points."""
+    """float64, and null where a value is no number."""
     if pa.types.is_nested(values.type):
         return pa.nulls(len(values), pa.float64())
+    if decimal_comma and is_text(values):
+        values = _swap_marks(values)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # plain numbers go far quicker
-        if not (decimal_comma and is_text(values)):
-            return values.cast(pa.float64(), safe=False)
-        if not pc.any(pc.match_substring(values, ".")).as_py():
-            return pc.replace_substring(values, ",", ".").cast(pa.float64())
+        return values.cast(pa.float64(), safe=False)
     text = _tidy(values)
-    decimal_comma = decimal_comma and _marks_shown(text) != {"."}
-    pattern, thousands = (WITH_COMMA, ".") if decimal_comma else (WITH_POINT, ",")
     truth = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"])).cast(pa.string())
-    text = pc.if_else(pc.match_substring_regex(text, pattern), text, truth)
-    text = pc.replace_substring_regex(text, f"[{thousands}{SPACES}]", "")
-    return pc.replace_substring(text, ",", ".").cast(pa.float64())
+    text = pc.if_else(pc.match_substring_regex(text, WITH_POINT), text, truth)
+    return pc.replace_substring_regex(text, f"[,{SPACES}]", "").cast(pa.float64())
 
 
-@dataclass(frozen=True)
+def with_points(texts: pa.Array) -> pa.Array:
+    """Numbers with a decimal comma get a point instead. Other texts, such as dates, stay."""
+    return pc.if_else(pc.match_substring_regex(_tidy(texts), WITH_COMMA), _swap_marks(texts), texts)
+
+
+def decimal_mark(*columns: pa.Array) -> str:
+    """The one that most numbers show, as 0.125, 2,5 and 1.234.567 do and 1.234 does not. Else empty."""
+    texts = [pa.table([to_text(cells)], ["cells"]) for cells in columns if is_text(cells)]
+    if not texts or not may_contain(cells := pa.concat_tables(texts)[0].combine_chunks(), b".,"):
+        return ""
+    cells = _tidy(cells)
+    point, comma = (pc.match_substring_regex(cells, how) for how in (WITH_POINT, WITH_COMMA))
+    shown = cells.filter(pc.xor(point, comma))
+    return "" if not len(shown) else "." if share_matching(shown, WITH_POINT) > 0.5 else ","
+
+
+@dataclass
 class NumberFormat:
-    """How a file writes its numbers."""
+    """How a table writes its numbers. The first rows that show a decimal mark settle it for all."""
 
-    decimal_comma: bool = False
-    is_certain: bool = True  # as after 0.125, 2,5 or 1.234.567; or else only usual with its separator
+    separator: str  # only CSV has one, and only there may a comma part decimals
+    first_block: Sequence[pa.Array]  # the columns of numbers
+    blocks: Callable[[], Iterable[pa.Table]]  # the same columns, to the end of the file
 
     def numbers(self, cells: pa.Array, lines: pa.Array, file: object) -> pa.Array:
-        self.check(cells, lines, file)
-        return to_numbers(cells, self.decimal_comma)
+        return to_numbers(cells, self.has_decimal_comma(cells, lines, file))
 
-    def check(self, cells: pa.Array, lines: pa.Array, file: object) -> None:
-        """Stop at a number such as 1.234 that the others leave in doubt."""
-        if self.is_certain or not is_text(cells) or not may_contain(cells, b".,"):
-            return
-        unexpected, expected = ".," if self.decimal_comma else ",."
-        is_doubtful = pc.match_substring_regex(cells, rf"^\s*\D?[1-9]\d?\d?[{unexpected}]\d\d\d\s*$")
-        row = pc.index(is_doubtful, True).as_py()
-        if row >= 0 and _marks_shown(_tidy(cells)) not in ({"."}, {expected}):
+    def has_decimal_comma(self, cells: pa.Array, lines: pa.Array, file: object) -> bool:
+        """Stops at a number such as 1.234 that the whole file leaves in doubt."""
+        if self.first_mark == "." or not is_text(cells) or not may_contain(cells, b".,"):
+            return False
+        if not self.first_mark and not share_matching(cells, MARKED):
+            return False
+        if self._mark:
+            return self._mark == ","
+        is_usual = self.separator == ";" or (self.separator != "," and self._hints_at_thousands)
+        has_other = pc.match_substring(cells, "." if is_usual else ",")
+        if (row := pc.index(pc.and_(has_other, pc.match_substring_regex(cells, MARKED)), True).as_py()) >= 0:
             raise TgnError(
                 f"{file} line {lines[row]}: the mark in {cells[row].as_py()!r} could part thousands or "
                 "decimals. Save the file with commas between the columns, decimal points and no "
                 "thousands separators."
             )
+        return is_usual
 
+    @cached_property
+    def first_mark(self) -> str:
+        return decimal_mark(*(cells[:FIRST_ROWS] for cells in self.first_block)) if self.separator else "."
 
-def find_number_format(columns: Sequence[Sequence[str]], separator: str) -> NumberFormat:
-    marks = set()
-    columns = [[cell[:SAMPLE_CELL].strip() for cell in cells] for cells in columns]
-    for cells in columns:
-        point, comma = (sum(not re.match(how, cell) for cell in cells) for how in (WITH_POINT, WITH_COMMA))
-        if point != comma and min(point, comma) <= len(cells) / 10:
-            marks.add("." if point < comma else ",")
-    if marks == {"."}:
-        return NumberFormat()
-    if marks == {","}:
-        return NumberFormat(True, separator != ",")  # there "1,2" may be a list
-    if separator in ",;" or marks:
-        return NumberFormat(separator == ";", False)
-    return NumberFormat(any(map(_hints_at_thousands, columns)), False)
+    @cached_property
+    def _mark(self) -> str:
+        marks = (decimal_mark(*rows.columns) for rows in self.blocks())
+        return self.first_mark or next(filter(None, marks), "")
 
-
-def _hints_at_thousands(cells: Sequence[str]) -> bool:
-    """A program that writes decimals does not write both 980 and 1.020."""
-    return any(map(str.isdigit, cells)) and any(re.fullmatch(TRAILING_ZERO, cell) for cell in cells)
+    @cached_property
+    def _hints_at_thousands(self) -> bool:
+        """A program that writes decimals does not write both 980 and 1.020."""
+        return any(
+            share_matching(cells, r"^\d+$") and share_matching(cells, r"^[+-]?[1-9]\d?\d?\.\d\d0$")
+            for cells in filter(is_text, self.first_block)
+        )
 
 
 def _tidy(values: pa.Array) -> pa.Array:
     return pc.replace_substring(pc.utf8_trim_whitespace(to_text(values)), "\N{MINUS SIGN}", "-")
 
 
-def _marks_shown(text: pa.Array) -> set[str]:
-    point, comma = (pc.match_substring_regex(text, how) for how in (WITH_POINT, WITH_COMMA))
-    only = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
-    return {mark for mark, found in only.items() if pc.any(found).as_py()}
+def _swap_marks(texts: pa.Array) -> pa.Array:
+    for old, new in (",\0", ".,", "\0."):
+        texts = pc.replace_substring(texts, old, new)
+    return texts
 
 
 def feature_lists(matrix: np.ndarray, names: Sequence[str], lines: pa.Array, file: str) -> pa.Array:

@@ -5,13 +5,34 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import GAP, may_contain, share_matching
+from pipeline.readers.columns import may_contain
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
 from tgn_core.support.ids import rounded_ids, to_keys
 
-ROUNDED_ID = r"^\d[.,]\d+[eE]\+[1-9]\d$"  # 1.23457E+18
-WHOLE_NUMBER = r"^(-?\d+)(\.0+)?$"  # pandas saves integers with a gap as 1.0, 2.0
+ROUNDED_ID = (
+    r"^\d[.,](\d+[eE]\+[1-9]\d|\d{4,5}[eE]\+0[6-9])$"  # a spreadsheet's 1.23457E+18, awk's 1.23457e+06
+)
+AS_FLOAT = (
+    r"^-?\d+(\.0+|(\.\d+)?e\+0\d)$"  # pandas saves an integer beside a gap as 19.0, and R 100000 as 1e+05
+)
+# No id among numbers, but names elsewhere
+GAP_WORDS = (
+    "NA",
+    "N/A",
+    "NaN",
+    "NaT",
+    "null",
+    "none",
+    "nil",
+    "undefined",
+    "unknown",
+    "missing",
+    "-",
+    "?",
+    ".",
+)
+GAPS = sorted({case(word) for word in GAP_WORDS for case in (str, str.lower, str.upper, str.title)})
 # No id in any column. A spreadsheet takes an id that starts with - or = for a formula, and saves its error.
 SPREADSHEET_ERRORS = [
     "#NAME?",
@@ -25,7 +46,6 @@ SPREADSHEET_ERRORS = [
     "#SPILL!",
 ]
 PLACEHOLDERS = ["", "\\N", "<NA>", "[deleted]", "[removed]"]
-SHORT = 5  # a gap has fewer characters
 DAMAGED = "id lost to a spreadsheet's error, such as #NAME?"
 
 
@@ -39,26 +59,45 @@ class IdColumn:
         keys = to_keys(rows[str(self.position)])
         if pc.all(pc.ascii_is_decimal(keys)).as_py():
             return keys
-        # Most blocks have nothing odd, and then the whole column need not be looked at.
-        odd = keys if may_contain(keys, b".+") else keys.filter(pc.less(pc.binary_length(keys), SHORT))
-        odd = odd.filter(pc.match_substring_regex(odd, rf"{GAP}|^-1$|^-?\d+\.0+$|{ROUNDED_ID}"))
-        if len(rounded := odd.filter(pc.match_substring_regex(odd, ROUNDED_ID))):
+        if may_contain(keys, b"+") and len(rounded := _matching(keys, ROUNDED_ID)):
             raise rounded_ids(rounded[0])
-        if not (len(odd) and self._gaps):
+        # Most blocks have nothing odd, and then the whole column need not be looked at.
+        has_floats = may_contain(keys, b".+") and len(_matching(keys, AS_FLOAT))
+        if not (has_floats or pc.any(pc.is_in(keys, pa.array([*GAPS, "-1"]))).as_py()) or not self._gaps:
             return keys
-        keys = pc.replace_substring_regex(keys, WHOLE_NUMBER, r"\1")
-        return pc.if_else(pc.match_substring_regex(keys, self._gaps), None, keys)
+        keys = _as_integers(keys) if has_floats else keys
+        return pc.if_else(pc.is_in(keys, pa.array(self._gaps)), None, keys)
 
     @cached_property
-    def _gaps(self) -> str | None:
-        """Their pattern, or None among names. A column with nothing else goes by the other end."""
-        for cells in self.file.spread([self.position, self.other_end]).columns:
-            keys = to_keys(cells)
-            if len(keys := keys.filter(pc.invert(pc.match_substring_regex(keys, rf"{GAP}|^-1(\.0+)?$")))):
+    def _gaps(self) -> list[str]:
+        """There are none among names. A column with nothing but gaps goes by the other end."""
+        no_ids = pa.array([*GAPS, *PLACEHOLDERS, *SPREADSHEET_ERRORS, "-1", "-1.0", None])
+        ids = names = negatives = 0
+        for position in (self.position, self.other_end):
+            for rows in self.file.blocks([position]):
+                keys = to_keys(rows[str(position)])
+                keys = keys.filter(pc.invert(pc.is_in(keys, no_ids)))
+                others = keys.filter(pc.invert(pc.ascii_is_decimal(keys)))
+                numbers = _matching(others, rf"^-\d+$|{AS_FLOAT}")
+                ids += len(keys)
+                names += len(others) - len(numbers)
+                negatives += len(numbers.filter(pc.starts_with(numbers, "-")))
+            if ids:
                 break
-        if len(keys) < 2 or share_matching(keys, WHOLE_NUMBER) <= 0.5:
-            return None
-        return GAP if share_matching(keys, r"^-\d") else f"{GAP}|^-1$"
+        return [] if ids < 2 or names >= ids / 2 else GAPS if negatives else [*GAPS, "-1"]
+
+
+def _matching(keys: pa.Array, pattern: str) -> pa.Array:
+    return keys.filter(pc.match_substring_regex(keys, pattern))
+
+
+def _as_integers(keys: pa.Array) -> pa.Array:
+    if may_contain(keys, b"+"):
+        numbers = pc.if_else(pc.match_substring_regex(keys, r"^-?\d(\.\d+)?e\+0\d$"), keys, None).cast(
+            pa.float64()
+        )
+        keys = pc.coalesce(to_keys(numbers), keys)
+    return pc.replace_substring_regex(keys, r"^(-?\d+)\.0+$", r"\1")
 
 
 def with_ids(events: pa.Table, reading: Reading) -> pa.Table:

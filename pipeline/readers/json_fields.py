@@ -6,8 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.readers.files import Block, open_input
 from pipeline.readers.jsonlines import json_blocks, parse_object
@@ -38,9 +40,9 @@ def _survey(path: Path, state: object) -> dict[str, Field]:
     usual_line = b""
     with open_input(path) as stream:
         for block in json_blocks(stream, BLOCK_BYTES):
-            last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
-            if _has_only_keys_of(usual_line, block) and KEY.findall(last_line) == KEY.findall(usual_line):
+            if _has_only_keys_of(usual_line, block):
                 continue
+            last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
             usual_line = last_line if b"null" not in last_line else b""
             if (keys := set(KEY.findall(block.data))) <= seen and examples:
                 continue
@@ -63,8 +65,13 @@ def _survey(path: Path, state: object) -> dict[str, Field]:
 
 
 def _has_only_keys_of(line: bytes, block: Block) -> bool:
-    """Counting is far quicker than searching, and most files have the same keys on every line."""
-    return b'":' in line and block.data.count(b'":') == block.lines * line.count(b'":')
+    """Most files have the same keys on every line, and to compare them is far quicker than to search."""
+    keys, data = re.findall(rb'"[^"]*":', line), np.frombuffer(block.data, np.uint8)
+    ends = np.flatnonzero((data[:-1] == ord('"')) & (data[1:] == ord(":"))) + 2
+    return 0 < len(ends) == block.lines * len(keys) and all(
+        sliding_window_view(data, len(key))[ends[i :: len(keys)] - len(key)].tobytes() == key * block.lines
+        for i, key in enumerate(keys)
+    )
 
 
 def _leaves(record: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from pipeline.readers.columns import SAMPLE_CELL
 from pipeline.readers.files import MAX_RECORD_BYTES, NoRows
 from pipeline.readers.names import REQUIRED, TIME_LIKE, named_parts
 from tgn_core.data.dataset import MAX_FEATURES
@@ -21,6 +20,7 @@ SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 1, " ": 0.5, "::": 0.4}
 UNIT_SEPARATOR = "\x1f"  # stands in for a separator of several bytes, which no parser takes
 NOT_A_COMMENT = "\N{ZERO WIDTH SPACE}"  # marks a first cell that was quoted
 SAMPLE_ROWS, SAMPLE_LINES = 200, 2_000  # a row may have several lines
+SAMPLE_CELL = 1_000  # characters
 MAX_TITLES = 20  # rows
 MIN_COLUMNS = 3  # a source, a destination and a time
 MAX_COLUMNS = 2 * MAX_FEATURES

@@ -56,7 +56,7 @@ def _read(path: Path, manifest: Manifest, time_column: str | None, ask: bool) ->
     )
     # Numbers in a known unit are on the dataset's clock, whatever their size.
     has_unit = settings.get("time_unit") and _is_numeric(file.sample.column(parts.get("time", 0)))
-    if "time" in parts and not has_unit and edges.time_format.clock != manifest.clock:
+    if "time" in parts and not has_unit and edges.times.format.clock != manifest.clock:
         raise TgnError(f"The times in {path} are not on the dataset's clock. Write them as its input did.")
     pairs = pa.concat_tables(edges.events(reading))
     for end in ("src", "dst"):

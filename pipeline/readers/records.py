@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import GAP, to_numbers
+from pipeline.readers.columns import GAP, decimal_mark, to_numbers
 from pipeline.readers.dated_lines import parse_inside
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Stream
@@ -113,7 +113,7 @@ def _items(cells: pa.Array) -> pa.Array:
 
 
 def _numbers(reading: Reading, field: str, cells: pa.Array) -> pa.Array:
-    numbers = to_numbers(cells, decimal_comma=True)  # too small to have thousands
+    numbers = to_numbers(cells, decimal_mark(cells) == ",")
     if numbers.null_count > cells.null_count and is_text(cells):
         is_gap = pc.match_substring_regex(to_keys(cells.filter(numbers.is_null())), GAP)
         reading.note(f"Left {field!r} empty where it is no number", pc.sum(pc.invert(is_gap)).as_py())

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,20 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.readers.columns import NumberFormat, find_number_format
+from pipeline.readers.columns import NumberFormat
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Block, NoRows, open_input, read_line
 from pipeline.readers.json_fields import find_fields, flattened
 from pipeline.readers.jsonlines import Fault, find_json, parse_block, read_json_lines
-from pipeline.readers.layout import MIN_COLUMNS, SAMPLE_ROWS, check_width, find_layout
+from pipeline.readers.layout import MIN_COLUMNS, check_width, find_layout
 from pipeline.readers.reading import Reading
 from tgn_core.support.errors import TgnError
-from tgn_core.support.ids import is_text
 
 LISTED_NAMES = 20
 SAMPLE_BYTES = 2**18
 SAMPLE_LINES = 4  # even of long ones
-SPREAD_ROWS = 2**16
 PARQUET_MAGIC = b"PAR1"
 PARTITION = re.compile(r"(\w+)=(.*)")
 
@@ -57,20 +55,15 @@ class TableFile(ABC):
         reading.check(0)
         raise NoRows.of(self.path)
 
-    def spread(self, columns: Sequence[int]) -> pa.Table:
-        """Evenly spaced rows of the whole file, for what the first ones cannot settle."""
-        spread, names = Spread(), list(map(str, columns))
-        spread.add(self.sample.select(names)[:0])
-        for rows in self.read(columns, Reading()):
-            spread.add(rows.select(names))
-        return spread.table()
+    def blocks(self, columns: Sequence[int]) -> Iterator[pa.Table]:
+        """A look at whole columns, for what the first rows cannot settle."""
+        return self.read(columns, Reading())
 
     def number_format(self, columns: Sequence[int]) -> NumberFormat:
         """By the given columns alone, since others may hold lists or addresses."""
-        if not self.separator:
-            return NumberFormat()
-        samples = (self.sample.column(i)[:SAMPLE_ROWS].drop_null() for i in columns)
-        return find_number_format([cells.to_pylist() for cells in samples if is_text(cells)], self.separator)
+        return NumberFormat(
+            self.separator, [self.sample.column(i) for i in columns], partial(self.blocks, columns)
+        )
 
     def listing(self) -> str:
         """The columns, for a message."""
@@ -78,23 +71,6 @@ class TableFile(ABC):
             return f"it has no header, and columns 0 to {len(self.names) - 1}"
         more = ", ..." * (len(self.names) > LISTED_NAMES)
         return f"it has {', '.join(map(repr, self.names[:LISTED_NAMES]))}{more}"
-
-
-class Spread:
-    """Evenly spaced rows of any number of blocks, in bounded memory."""
-
-    def __init__(self) -> None:
-        self.blocks: list[pa.Table] = []
-        self.rows, self.step = 0, 1
-
-    def add(self, block: pa.Table) -> None:
-        self.blocks.append(block.take(np.arange(-self.rows % self.step, len(block), self.step)))
-        self.rows += len(block)
-        while self.rows > self.step * SPREAD_ROWS:
-            self.blocks, self.step = [self.table()[::2]], 2 * self.step
-
-    def table(self) -> pa.Table:
-        return pa.concat_tables(self.blocks)
 
 
 def open_table(path: Path, min_columns: int = MIN_COLUMNS, separator: str | None = None) -> TableFile:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import share_matching, to_numbers
+from pipeline.readers.columns import decimal_mark, may_contain, share_matching, to_numbers, with_points
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import is_text, to_keys
 from tgn_core.support.times import (
@@ -33,7 +33,7 @@ PLAIN_SECONDS = 1.9e9  # from here on, ten digits could be a date and an hour, o
 MOST = 0.9  # of a column's values
 FIRST_ROWS = 100
 MAX_SERIAL = 100_000
-ROUNDED = re.compile(r"\d(?:[.,]\d{1,5})?[eE]\+(?:09|1\d)")  # 1.70415E+12
+ROUNDED = r"^\d([.,]\d{1,5})?[eE]\+(09|1\d)$"  # 1.70415E+12
 TIME_OF_DAY = r"(?i)^\s*\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?\s*$"
 
 # Dates that are all digits, and months: a pattern, and how to write them out
@@ -75,28 +75,26 @@ class TimeFormat:
 
     unit: str | None = None  # of its numbers. Among dates there is none.
     date_order: str | None = None
-    decimal_comma: bool = False
     has_options: bool = True  # if not, the file's format says that small numbers are seconds
     clock: Literal["unix", "relative"] = "relative"
     spelling: tuple[str, str] | None = None
-    mixed: bool = False  # a number that is a modern Unix time in some other unit is in that unit
 
     def fitted(self, values: pa.Array) -> Self:
         """Settle what the user left open."""
         if pa.types.is_temporal(values.type):
             return replace(self, clock="relative" if pa.types.is_duration(values.type) else "unix")
         values = values.drop_null()
-        _check_not_rounded(values)
+        check_not_rounded(values[:FIRST_ROWS])
         if self.unit in OTHER_COUNTS or (is_text(values) and len(values) and from_iso(values) is not None):
-            return replace(self, clock="unix", mixed=not self.unit)
+            return replace(self, clock="unix")
         known = (*SPELLINGS, SIX_DIGITS) if self.date_order else SPELLINGS
         spelling = None if self.unit else _find_spelling(values, known)
         values = _spelt_out(values, spelling) if spelling else values
-        numbers = to_numbers(values, self.decimal_comma).drop_null().to_numpy()
+        numbers = to_numbers(values).drop_null().to_numpy()
         if len(numbers) < len(values) / 2:
             dates = pc.unique(values).to_pylist() if is_text(values) and not self.date_order else ()
             order = self.date_order or find_date_order(dates)
-            return replace(self, clock="unix", date_order=order, spelling=spelling, mixed=not self.unit)
+            return replace(self, clock="unix", date_order=order, spelling=spelling)
         return self._fitted_to_numbers(numbers[np.isfinite(numbers)])
 
     def _fitted_to_numbers(self, numbers: np.ndarray) -> Self:
@@ -105,20 +103,10 @@ class TimeFormat:
         typical = float(np.sort(sizes)[len(sizes) // 2]) if len(sizes) else 0
         rate = TICKS_PER_SECOND[self.unit] if self.unit else ticks_by_size(typical)
         unit = next(name for name, each in TICKS_PER_SECOND.items() if each == rate)
-        modern = _is_modern(sizes)
-        others = sizes[modern & (ticks_by_size(sizes) != rate)]
-        # A column that passes through every size, as milliseconds around 1970 do, has one unit.
-        mixed = typical / rate >= MODERN[0] and len(others) >= np.count_nonzero(~modern)
-        if self.unit and mixed and 0 < len(others) < np.count_nonzero(modern):
-            raise TgnError(
-                f"The time {others[0]:.0f} is not in {unit}, as others are. Leave out --time-unit."
-            )
         if not self.unit and self.has_options:
             _check_one_reading(numbers, typical / rate)
         is_unix = typical / rate >= MODERN[0] or (rate > 1 and not self.unit)
-        return replace(
-            self, unit=unit, clock="unix" if is_unix else "relative", mixed=bool(mixed and not self.unit)
-        )
+        return replace(self, unit=unit, clock="unix" if is_unix else "relative")
 
     def seconds(self, values: pa.Array) -> pa.Array:
         """float64, and null where a value is no time."""
@@ -128,17 +116,10 @@ class TimeFormat:
             values = _spelt_out(values, self.spelling)
         if is_text(values) and not self.unit and (seconds := from_iso(values)) is not None:
             return seconds
-        numbers = self._ticks(values)
-        unit: str | np.ndarray = self.unit or "s"
-        if self.mixed and not _are_all_modern(numbers, TICKS_PER_SECOND[self.unit or "s"]):
-            ticks = numbers.to_numpy(zero_copy_only=False)
-            modern = _is_modern(ticks)
-            unit = np.where(modern, ticks_by_size(ticks), TICKS_PER_SECOND[self.unit or "s"])
-            if not self.unit:  # among dates, 2024 or 45292 is no second of 1970
-                numbers = pc.if_else(modern, numbers, None)
-        seconds = from_numbers(numbers, unit)
-        if self.clock == "unix" and is_text(values) and numbers.null_count > values.null_count:
-            dates = pc.if_else(numbers.is_null(), values, None)
+        # Among dates, 2024 or 45292 is no second of 1970.
+        seconds = from_numbers(self._ticks(values), self.unit) if self.unit else modern_seconds(values)
+        if self.clock == "unix" and is_text(values) and seconds.null_count > values.null_count:
+            dates = pc.if_else(to_numbers(values).is_null(), values, None)
             seconds = pc.coalesce(seconds, from_dates(dates, self.date_order))
         return seconds
 
@@ -146,16 +127,14 @@ class TimeFormat:
         if self.unit == "ns":  # more digits than a float holds
             with suppress(pa.ArrowInvalid):
                 return values.cast(pa.int64())
-        return to_numbers(values, self.decimal_comma)
+        return to_numbers(values)
 
 
-def _are_all_modern(ticks: pa.Array, rate: int) -> bool:
-    return all(MODERN[0] <= (end or 0) / rate < MODERN[1] for end in pc.min_max(ticks).as_py().values())
-
-
-def _is_modern(ticks: np.ndarray) -> np.ndarray:
+def modern_seconds(values: pa.Array) -> pa.Array:
+    """From the numbers that are modern Unix times in some unit. The others become null."""
+    ticks = np.asarray(to_numbers(values)) if not pa.types.is_temporal(values.type) else np.zeros(len(values))
     seconds = ticks / ticks_by_size(ticks)
-    return (MODERN[0] <= seconds) & (seconds < MODERN[1])
+    return pa.array(seconds, mask=~((MODERN[0] <= seconds) & (seconds < MODERN[1])))
 
 
 def _find_spelling(values: pa.Array, known: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
@@ -194,13 +173,15 @@ def _check_one_reading(numbers: np.ndarray, typical_seconds: float) -> None:
                 raise TgnError(f"{example} could be seconds or dates. Pass --time-unit s or --date-order.")
 
 
-def _check_not_rounded(values: pa.Array) -> None:
-    """As a spreadsheet shows them, or as float32 holds them. R writes a few round times in that way too."""
-    if not (is_text(values) or values.type == pa.float32()):
+def check_not_rounded(values: pa.Array) -> None:
+    """As a spreadsheet shows them, or as float32 holds them. R writes a few round times as 1.7e+09 too."""
+    if values.type == pa.float32():
+        rounded = values.filter(pc.greater_equal(values, MODERN[0]))
+    elif is_text(values) and may_contain(values, b"+"):
+        rounded = values.filter(pc.match_substring_regex(values, ROUNDED))
+    else:
         return
-    times = values[:FIRST_ROWS].drop_null().to_pylist()
-    rounded = [t for t in times if (ROUNDED.fullmatch(t) if isinstance(t, str) else t >= MODERN[0])]
-    if len(rounded) > len(times) / 2:
+    if len(rounded) > len(values) / 2 or (is_text(values) and share_matching(rounded, r"E|\d{5}e\+09")):
         raise TgnError(
             f"A program has rounded the times to a few digits, as in {rounded[0]}. "
             "Save the file again from its origin, with the times as dates or as text."
@@ -238,16 +219,6 @@ def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
     return (np.searchsorted(bounds, seconds, "right") % 2 == 1) | (seconds >= FAR_FUTURE)
 
 
-def are_placeholders(seconds: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Which Unix times both could be placeholders and stand apart from the `column`'s other times."""
-    suspects = could_be_placeholders(seconds)
-    others = np.unique(column[np.isfinite(column) & ~could_be_placeholders(column)])
-    if not len(others):
-        return np.zeros_like(suspects)
-    reach = max(366 * DAY, 3 * np.median(np.diff(others)) if len(others) > 10 else 0)
-    return suspects & (np.searchsorted(others, seconds - reach) == np.searchsorted(others, seconds + reach))
-
-
 class SiteTimes:
     """A column of a site's times, block by block. The order of day and month, once settled, stays."""
 
@@ -269,12 +240,14 @@ def to_seconds(values: pa.Array, date_order: str | None = None) -> pa.Array:
         low, high = pc.min_max(seconds := values.cast(pa.float64())).as_py().values()
         if MODERN[0] <= low and high < PLAIN_SECONDS:  # as in Reddit's dumps, and then nothing is in doubt
             return seconds
-    _check_not_rounded(values)
+    if is_text(values) and decimal_mark(values[:FIRST_ROWS]) == ",":
+        values = with_points(values)
+    check_not_rounded(values)
     spelling = _find_spelling(values[:FIRST_ROWS], SPELLINGS[:1])
-    seconds = TimeFormat(None, date_order, True, clock="unix", spelling=spelling, mixed=True).seconds(values)
+    seconds = TimeFormat(date_order=date_order, clock="unix", spelling=spelling).seconds(values)
     if (
         seconds.null_count == len(seconds)
-        and 1 < (last := pc.max(to_numbers(values, True)).as_py() or 0) < MAX_SERIAL
+        and 1 < (last := pc.max(to_numbers(values)).as_py() or 0) < MAX_SERIAL
     ):
         raise TgnError(f"Times such as {last:g} are a spreadsheet's counts of days. Save them as dates.")
     suspects = could_be_placeholders(seconds.to_numpy(zero_copy_only=False))
