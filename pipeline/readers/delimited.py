@@ -52,7 +52,9 @@ def read_delimited(
         reading.drop("comment", parsed.comments)
         for fault in parsed.faults:
             reading.unreadable(*fault)
-        rows = _without_headers(parsed.rows, layout, reading) if layout.has_header else parsed.rows
+        rows = (
+            _without_headers(parsed.rows, layout, stream.name, reading) if layout.has_header else parsed.rows
+        )
         if len(parsed.marked):
             is_comment = np.isin(rows["line"], parsed.marked)
             if "0" in rows.column_names and is_text(rows["0"]):
@@ -68,17 +70,24 @@ def read_delimited(
         )
 
 
-def _without_headers(rows: pa.Table, layout: Layout, reading: Reading) -> pa.Table:
+def _without_headers(rows: pa.Table, layout: Layout, name: str, reading: Reading) -> pa.Table:
     """Files that were joined end to end each bring their header."""
-    is_header = pa.scalar(True)
-    for position in rows.drop_columns("line").column_names[:MIN_COLUMNS]:
+    is_header = is_same = pa.scalar(True)
+    for position in (compared := rows.drop_columns("line").column_names[:MIN_COLUMNS]):
         if not is_text(rows[position]):
             return rows
         cells = pc.utf8_trim(rows[position], "\ufeff#% ").fill_null("")
-        is_header = pc.and_(is_header, pc.equal(cells, layout.names[int(position)]))
+        own = layout.names[int(position)]
+        is_header = pc.and_(is_header, pc.is_in(cells, pa.array([*filter(None, layout.names), own])))
         if not pc.any(is_header).as_py():
             return rows
-    return reading.keep(rows, pc.invert(is_header), "repeated header")
+        is_same = pc.and_(is_same, pc.equal(cells, own))
+    if len(compared) == MIN_COLUMNS and len(lines := rows["line"].filter(pc.and_not(is_header, is_same))):
+        raise TgnError(
+            f"{name} line {lines[0]}: the header comes again, in another order. Give the parts of "
+            "this file as files of their own."
+        )
+    return reading.keep(rows, pc.invert(is_same), "repeated header")
 
 
 def _record_blocks(stream: Stream, layout: Layout) -> Iterator[Block]:

@@ -204,9 +204,14 @@ def open_edge_lists(files: Sequence[Path], open_one: Callable[[Path], EdgeList])
     return edge_lists
 
 
-def read_edges(path: Path, open_one: Callable[[Path], EdgeList], reading: Reading) -> Iterator[pa.Table]:
+def read_edges(
+    path: Path,
+    open_one: Callable[[Path], EdgeList],
+    reading: Reading,
+    read: Callable[[EdgeList, Reading], Iterator[pa.Table]] = EdgeList.events,
+) -> Iterator[pa.Table]:
     try:
-        return open_one(path).events(reading)
+        return read(open_one(path), reading)
     except NoRows:
         reading.note(f"Left out {path}, which has no rows")
         return iter(())
@@ -222,4 +227,11 @@ def agree(edge_lists: Sequence[EdgeList]) -> tuple[Literal["unix", "relative"], 
     for path, layout in others:
         if layout != expected:
             raise TgnError(f"{first} and {path} differ in their columns or clocks. Build them separately.")
+    bare = [edges for edges in edge_lists if not edges.file.has_header]
+    for edges in edge_lists if bare else ():
+        if (edges.ends, edges.time) != (bare[0].ends, bare[0].time):
+            raise TgnError(
+                f"{bare[0].file.path} has no header, and {edges.file.path} has its columns in another order. "
+                "Add a header to each, or give --src, --dst and --time as positions."
+            )
     return expected[:2]

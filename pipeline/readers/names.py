@@ -12,7 +12,8 @@ ENDS = {
 PEOPLE = r"(user|author|customer|reviewer|visitor|buyer|member|student|editor|person)(id|idx|key|name)?|uid"
 THINGS = (
     r"(item|product|movie|film|book|track|song|artist|video|game|business|venue|page|article|course"
-    r"|subreddit|repo|tag|hashtag)(id|idx|key|name)?|(parent)?asin|iid"
+    r"|subreddit|repo|tag|hashtag|location|place|poi|hotel|restaurant|shop|store|merchant|ad|app|anime|album"
+    r"|recipe|question|thread|topic)(id|idx|key|name)?|(parent)?asin|iid|isbn|sku"
 )
 USUAL_NAMES = {
     "src": rf"{ENDS['src']}|(user|author){ID}|u",

@@ -94,7 +94,7 @@ class DelimitedFile(TableFile):
         self.layout = layout = find_layout(start, str(path), min_columns, separator)
         self.path, self.names = path, layout.names
         self.has_header, self.separator = layout.has_header, layout.separator
-        if konect := re.match(rb"% ?(bip|sym|asym)\b", start):
+        if konect := re.match(rb"\W*% ?(bip|sym|asym)\b", start):
             self.konect_shape = konect[1].decode()
 
     def read(

@@ -42,7 +42,7 @@ class TimeColumn:
     def cells(self, rows: pa.Table) -> pa.Array:
         cells, *time_of_day = (rows[str(position)].combine_chunks() for position in self.positions)
         if time_of_day:
-            return join_date_and_time(cells, *time_of_day)
+            return join_date_and_time(cells, time_of_day[0], self.file.sample.column(self.positions[1]))
         has_comma = self.number_format.has_decimal_comma(cells, rows["line"], self.file.path)
         return with_points(cells) if has_comma else cells
 
@@ -127,8 +127,7 @@ class TimeColumn:
         are_ticks = time_format.unit in TICKS_PER_SECOND
         if time_format.clock == "relative":
             return (seconds >= MODERN[0]) & (are_ticks and not self.given.unit)
-        is_odd = (np.abs(seconds) < SMALL) | (seconds >= MODERN[1])
-        return could_be_placeholders(seconds) | (is_odd & are_ticks)
+        return could_be_placeholders(seconds) | ((np.abs(seconds) < SMALL) & are_ticks)
 
     @cached_property
     def _days(self) -> np.ndarray:

@@ -43,15 +43,19 @@ SPELLINGS = (
     (rf"^{DD}([0-3]\d){YYYY}(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?$", r"\1/\2/\3 \4:\5:\6"),
     (rf"^((?:19|20)\d\d){MM}$", r"\1-\2-01"),
     (rf"^{YYYY}(?:[-/M](0?[1-9]|1[0-2]))$", r"\1-\2-01"),
-    (rf"^(0?[1-9]|1[0-2])[-/]{YYYY}$", r"\2-\1-01"),
+    (rf"^(0?[1-9]|1[0-2])[-/.]{YYYY}$", r"\2-\1-01"),
     (rf"^([A-Za-z]{{3,9}})[ ,.-]+{YYYY}$", r"1 \1 \2"),
 )
 SIX_DIGITS = r"^(\d?\d)(\d\d)(\d\d)$", r"\1/\2/\3"
-# With the least range that shows more than a short run of seconds
-SIX_DIGIT_DATES = {
+# Numbers that are more likely dates, if their range is more than that of a short run of seconds
+DIGIT_DATES = {
     rf"^\d?\d{MM}[0-3]\d$": 200,
     rf"^{DD}{MM}\d\d$": 20_000,
     r"^(0?[1-9]|1[0-2])[0-3]\d\d\d$": 40_000,
+    rf"^{YYYY}([0-2]\d\d|3[0-6]\d)$": 1_000,  # the day of the year
+    rf"^{YYYY}([0-3]\d{MM}|{MM}[0-3]\d)$": 100,
+    rf"^\d\d?{MM}[0-3]\d[0-2]\d[0-5]\d$": 20_000,
+    rf"^\d\d{MM}[0-3]\d[0-2]\d[0-5]\d[0-5]\d$": 2_000_000,
 }
 # Counts that would also be seconds on a relative clock, by the range in which they are likely
 OTHER_COUNTS = {SPREADSHEET: ("a spreadsheet's dates", 29_221, 54_789), YEAR: ("years", 1400, 2100)}
@@ -59,14 +63,24 @@ OTHER_COUNTS = {SPREADSHEET: ("a spreadsheet's dates", 29_221, 54_789), YEAR: ("
 # What programs write for "unknown" or "for ever": the start or the end of their calendar
 PLACEHOLDERS = np.array(
     [
-        *("0001-01-01", "1000-01-01", "1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
-        *("1900-01-01", "1904-01-01", "1970-01-01", "2038-01-19", "2099-01-01", "2100-01-01", "2106-02-07"),
+        *("1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
+        *(
+            "1900-01-01",
+            "1901-01-01",
+            "1901-12-13",
+            "1904-01-01",
+            "1970-01-01",
+            "2038-01-19",
+            "2099-01-01",
+            "2100-01-01",
+            "2106-02-07",
+        ),
         *("2200-01-01", "2262-04-12", "2286-11-21"),
     ],
     "datetime64[s]",
 ).astype(float)
 NO_DATE = r"^(0[0 :/.-]*|-1|9999[\d :/.-]*)$"  # those that no calendar has, such as 0000-00-00
-FAR_FUTURE = 2e10  # the year 2603
+CREDIBLE = -3e10, 2e10  # the years 1019 to 2603
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,7 @@ class TimeFormat:
         rate = TICKS_PER_SECOND[self.unit] if self.unit else ticks_by_size(typical)
         unit = next(name for name, each in TICKS_PER_SECOND.items() if each == rate)
         if not self.unit and self.has_options:
-            _check_one_reading(numbers, typical / rate)
+            _check_one_reading(numbers, unit, typical / rate)
         is_unix = typical / rate >= MODERN[0] or (rate > 1 and not self.unit)
         return replace(self, unit=unit, clock="unix" if is_unix else "relative")
 
@@ -158,19 +172,22 @@ def _digits(values: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(to_keys(values), r"^(\d+)\.0$", r"\1")
 
 
-def _check_one_reading(numbers: np.ndarray, typical_seconds: float) -> None:
+def _check_one_reading(numbers: np.ndarray, unit: str, typical_seconds: float) -> None:
     counts = numbers[~np.isin(numbers, (0, -1, 9999))] if len(numbers) > 3 else numbers
     example = f"Times such as {counts[len(counts) // 2]:.15g}" if len(counts) else ""
     if typical_seconds >= MODERN[1]:
         raise TgnError(f"{example} are no modern Unix times in any unit. Pass --time-unit s, ms, us or ns.")
-    for unit, (what, low, high) in OTHER_COUNTS.items():
+    for other, (what, low, high) in OTHER_COUNTS.items():
         if np.count_nonzero((low <= counts) & (counts < high)) > MOST * len(counts):
-            raise TgnError(f"{example} could be seconds or {what}. Pass --time-unit s or --time-unit {unit}.")
-    if 1e4 < typical_seconds < 1e6 and len(distinct := np.unique(numbers[numbers > 0])) >= 10:
-        digits = _digits(pa.array(distinct[:: len(distinct) // 1000 + 1]))
-        for pattern, least_range in SIX_DIGIT_DATES.items():
+            raise TgnError(
+                f"{example} could be seconds or {what}. Pass --time-unit s or --time-unit {other}."
+            )
+    if typical_seconds > 1e4 and len(distinct := np.unique(np.floor(numbers[numbers > 0]))) >= 10:
+        digits = _digits(pa.array(distinct[:: len(distinct) // 300 + 1]))
+        for pattern, least_range in DIGIT_DATES.items():
             if np.ptp(distinct) >= least_range and share_matching(digits, pattern) > 0.99:
-                raise TgnError(f"{example} could be seconds or dates. Pass --time-unit s or --date-order.")
+                fix = "--date-order" if distinct[-1] < 1e6 else "write the dates as 2024-01-31 10:30"
+                raise TgnError(f"{example} could be counts or dates. Pass --time-unit {unit}, or {fix}.")
 
 
 def check_not_rounded(values: pa.Array) -> None:
@@ -205,10 +222,15 @@ def holds_times_of_day(values: pa.Array) -> bool:
     return pa.types.is_time(values.type) or (is_text(values) and share_matching(values, TIME_OF_DAY) >= MOST)
 
 
-def join_date_and_time(dates: pa.Array, times_of_day: pa.Array) -> pa.Array:
-    """A date may come with midnight on it, as from a spreadsheet."""
+def join_date_and_time(dates: pa.Array, times_of_day: pa.Array, first_times: pa.Array) -> pa.Array:
+    """A date may come with midnight on it, as from a spreadsheet, and 09:30 as the number 930."""
     days = pc.replace_substring_regex(_digits(dates), r"[ T]00:00:00(\.0+)?Z?$", "")
-    return pc.binary_join_element_wise(days, to_keys(times_of_day), " ")
+    times, first = _digits(times_of_day), _digits(first_times)
+    if len(first := first.filter(pc.ascii_is_decimal(first))):
+        width = pc.max(pc.binary_length(first)).as_py()
+        padded = pc.ascii_rpad(pc.ascii_lpad(times, width + width % 2, "0"), 6, "0")
+        times = pc.if_else(pc.ascii_is_decimal(times), padded, times)
+    return pc.binary_join_element_wise(days, times, " ")
 
 
 def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
@@ -216,7 +238,11 @@ def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
     bounds = np.ravel([PLACEHOLDERS - DAY, PLACEHOLDERS + DAY + 1], order="F")
     if len(seconds) and seconds.min() > DAY + 1 and seconds.max() < 2e9:  # as is usual
         return np.zeros(len(seconds), bool)
-    return (np.searchsorted(bounds, seconds, "right") % 2 == 1) | (seconds >= FAR_FUTURE)
+    return (
+        (np.searchsorted(bounds, seconds, "right") % 2 == 1)
+        | (seconds < CREDIBLE[0])
+        | (seconds >= CREDIBLE[1])
+    )
 
 
 class SiteTimes:

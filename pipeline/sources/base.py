@@ -76,6 +76,9 @@ class Source(Settings, ABC):
         Files may be read in different processes, so pass on what one knows only by `reading.set_aside`.
         """
 
+    def check(self, plan: Plan, aside: Mapping[str, list[pa.Table]]) -> None:
+        """Without `combine`: refuse what shows only in all files together, by the few rows set aside."""
+
     def combine(self, db: Database) -> str:
         """The SQL query for a step over all files, such as a join.
 

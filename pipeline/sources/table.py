@@ -1,6 +1,6 @@
 """Any edge list."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from pipeline.readers.exported import companions, exported_tables, with_edge_fea
 from pipeline.readers.headers import choose_columns, matching
 from pipeline.readers.names import USUAL_FEATURES, USUAL_NAMES
 from pipeline.readers.reading import Reading
-from pipeline.readers.sides import find_shape
+from pipeline.readers.sides import NUMBERS, check_one_kind, stated_shape, watching_numbers
 from pipeline.readers.tabular import open_table
 from pipeline.readers.times import TimeFormat
 from pipeline.sources.base import Plan, Source
@@ -63,8 +63,8 @@ class Table(Source):
             if (i := getattr(first, part)) is not None
         )
         log.info(f"Columns: {' '.join(chosen)}")
-        if self.bipartite is None and not self.undirected:
-            bipartite, directed = find_shape(edge_lists)
+        if self._is_shape_open:
+            bipartite, directed = stated_shape(edge_lists) or (False, True)
             directed = directed or self.undirected is False
         else:
             bipartite, directed = bool(self.bipartite), not self.undirected
@@ -74,7 +74,19 @@ class Table(Source):
         return Plan(bipartite, directed, kinds, clock, columns, companions=companions(files))
 
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
-        return read_edges(path, self._edges, reading)
+        return read_edges(path, self._edges, reading, self._events)
+
+    def check(self, plan: Plan, aside: Mapping[str, list[pa.Table]]) -> None:
+        if NUMBERS in aside and not plan.bipartite:
+            check_one_kind(pa.concat_tables(aside[NUMBERS]))
+
+    @property
+    def _is_shape_open(self) -> bool:
+        return self.bipartite is None and not self.undirected
+
+    def _events(self, edges: EdgeList, reading: Reading) -> Iterator[pa.Table]:
+        is_in_doubt = self._is_shape_open and not stated_shape([edges])
+        return watching_numbers(edges, reading) if is_in_doubt else edges.events(reading)
 
     def _edges(self, path: Path) -> EdgeList:
         file = with_edge_features(open_table(path, separator=self.separator))

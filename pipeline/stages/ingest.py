@@ -142,6 +142,7 @@ class Ingest:
             "shape": repr((self.plan.bipartite, self.plan.directed, self.plan.kinds, list(self.plan.columns)))
         }
         starts: dict[Path, int] = {}  # the first event of each file
+        aside: dict[str, list[pa.Table]] = {}
         nodes = workspace.scratch / f"{NODE_ROWS}.parquet"
         with TableWriter(workspace.new(EVENTS)) as writer, TableWriter(nodes, "none") as node_writer:
 
@@ -153,6 +154,8 @@ class Ingest:
                     write(rows)
                 elif name == NODE_ROWS:
                     node_writer.write(rows)
+                else:
+                    aside.setdefault(name, []).append(rows)
 
             if self.plan.combine:
                 reading = self._read_and_combine(workspace, write)
@@ -163,6 +166,7 @@ class Ingest:
                     lambda path: starts.setdefault(path, writer.rows),
                 )
         reading.check(writer.rows)
+        self.source.check(self.plan, aside)
         if not writer.rows:
             raise self._nothing_left(reading)
         repeats, key, overlap = 0, self.plan.unique, self.source.overlap

@@ -25,6 +25,8 @@ EPOCH = datetime(1970, 1, 1)
 
 YEAR_LAST = re.compile(r"(?<![\d:/.-])(\d\d?)[/.-] ?(\d\d?)[/.-] ?(\d{2,4})")
 CLOCK = re.compile(r"^([^:]{6,}\d)[ T_](\d\d?)([.-])(\d\d)(?:\3(\d\d))?$")  # 10.30 or 10-30-15, after a date
+SPACED_DATE = re.compile(r"^(\d\d?)[ ,]+(\d\d?)[ ,]+(\d{2,4})\b(?!:)")  # 31 01 2024
+TIME_AFTER_COLON = re.compile(r"^([^:]+\d{4}):(?=\d\d:)")  # 31/Jan/2024:10:30:15, as in a server's log
 SHORT_DATE = re.compile(r"(\d{4})(?:-?(0[1-9]|1[0-2])([0-3]\d)?)?")  # 2020, 2020-01 or 20200131
 # 20240131, perhaps with hours, minutes, seconds and milliseconds
 COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}))?$"
@@ -117,28 +119,24 @@ def _whole_date(text: str) -> str:
     return re.sub(COMPACT_DATE, r"\1-\2-\3T\4", text) if len(text) in (12, 14) else text
 
 
-def from_numbers(numbers: pa.Array, unit: str | np.ndarray | None = None) -> pa.Array:
-    """Seconds, or null. `unit` may be each number's ticks per second; without one, its size says which."""
+def from_numbers(numbers: pa.Array, unit: str | None = None) -> pa.Array:
+    """Seconds, or null. Without a `unit`, each number's size says which it has."""
     is_whole = pa.types.is_integer(numbers.type)  # nanoseconds have more digits than a float
     ticks = (numbers.fill_null(0) if is_whole else numbers.cast(pa.float64())).to_numpy(zero_copy_only=False)
     missing = numbers.is_null().to_numpy(zero_copy_only=False) | ~np.isfinite(ticks)
-    if isinstance(unit, np.ndarray) or unit is None or unit in TICKS_PER_SECOND:
-        rate = (
-            TICKS_PER_SECOND[unit]
-            if isinstance(unit, str)
-            else ticks_by_size(ticks)
-            if unit is None
-            else unit
-        )
+    if unit is None or unit in TICKS_PER_SECOND:
+        rate = ticks_by_size(ticks) if unit is None else TICKS_PER_SECOND[unit]
         if is_whole and np.any(rate != 1):
             whole, rest = np.divmod(ticks.astype(np.int64), rate)
             return pa.array(whole + rest / rate, mask=missing)
         return pa.array(ticks / rate, mask=missing)
     if unit == SPREADSHEET:
         return pa.array(np.round((ticks - float(UNIX_EPOCH_SERIAL)) * 86_400, 3), mask=missing)
-    missing |= (ticks != np.floor(ticks)) | (ticks < 1) | (ticks > 9999)
-    years = (np.where(missing, 0, ticks).astype(np.int64) - 1970).astype("datetime64[Y]")
-    return pa.array(years.astype("datetime64[s]").astype(np.float64), mask=missing)
+    missing |= (ticks < 1) | (ticks > 9999)
+    years, fractions = np.divmod(np.where(missing, 0, ticks), 1)
+    starts = (years.astype(np.int64) - 1970).astype("datetime64[Y]")
+    start, end = (each.astype("datetime64[s]").astype(np.float64) for each in (starts, starts + 1))
+    return pa.array(start + fractions * (end - start), mask=missing)
 
 
 def ticks_by_size(ticks: Any) -> np.ndarray:
@@ -175,7 +173,7 @@ def from_dates(texts: pa.Array, order: str | None = None) -> pa.Array:
 
 def find_date_order(dates: Iterable[str]) -> str | None:
     """Whether days or months come first, if any of the dates ends with its year."""
-    matches = [match for date in dates if (match := YEAR_LAST.search(_with_colons(date)))]
+    matches = [match for date in dates if (match := YEAR_LAST.search(_with_usual_marks(date)))]
     if not matches:
         return None
     firsts, seconds, lasts = ({match[part] for match in matches} for part in (1, 2, 3))
@@ -194,9 +192,10 @@ def find_date_order(dates: Iterable[str]) -> str | None:
     return "dmy" if day_first else "mdy"
 
 
-def _with_colons(text: str) -> str:
-    """Or the minutes would be taken for a fraction or a zone."""
-    clock = CLOCK.match(text.strip())
+def _with_usual_marks(text: str) -> str:
+    """Or the minutes would be taken for a fraction or a zone, and the month be guessed."""
+    text = SPACED_DATE.sub(r"\1/\2/\3", text.strip())
+    clock = CLOCK.match(text := TIME_AFTER_COLON.sub(r"\1 ", text))
     return f"{clock[1]} {clock[2]:0>2}:{clock[4]}:{clock[5] or '00'}" if clock else text
 
 
@@ -212,7 +211,7 @@ _parse = dateutil.parser.parser(_PastYears()).parse
 
 def parse_date(text: str, order: str | None = None) -> float | None:
     """Unix seconds for one whole date in any common spelling."""
-    text = _with_colons(text)
+    text = _with_usual_marks(text)
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
