@@ -118,6 +118,8 @@ class TimeColumn:
             return rows[:0]
         if time_format.clock == "relative":
             return rows[seconds[rows] > 10 * DAY * days[-1]]
+        if DAY * days[0] < MODERN[0]:  # among old times, 1970 is a year like any other
+            rows = rows[could_be_placeholders(seconds[rows])]
         reach = max(366, 3 * np.median(np.diff(days)) if len(days) > 10 else 0)
         before, after = (np.searchsorted(days, seconds[rows] // DAY + step) for step in (-reach, reach))
         return rows[before == after]

@@ -249,3 +249,14 @@ def test_a_row_that_goes_missing_stops_the_stage(load, monkeypatch):
     monkeypatch.setattr(Table, "read", lambda *arguments: (rows[1:] for rows in read(*arguments)))
     with pytest.raises(TgnError, match="ingest read 24 rows, but kept 23 and dropped 0"):
         load(CSV)
+
+
+def test_parts_with_their_columns_in_another_order(load):
+    swapped = FRAME[["dst", "src", "t"]].to_csv(index=False)
+    with pytest.raises(TgnError, match="line 26: the header comes again, in another order"):
+        load({"a.csv": CSV + swapped})
+    with pytest.raises(
+        TgnError, match=r"b\.csv has no header, and .*a\.csv has its columns in another order"
+    ):
+        load({"a.csv": swapped, "b.csv": f"b,a0,{T + 1}\n"})
+    assert load({"a.csv": CSV, "b.csv": f"a0,b,{T + 1}\n"}).kept == 25

@@ -67,8 +67,9 @@ def test_a_record_may_reach_the_limit_but_not_pass_it(case):
 @pytest.mark.parametrize(
     ("source", "before", "piece", "cause"),
     [
-        *((source, "", "x", "limit of 32 MB") for source in ("table", "jodie", "contacts", "wikipedia")),
-        ("reddit", "", "x", "limit of 32 MB"),
+        *((source, "", "x", "limit of 32 MB") for source in ("table", "jodie", "contacts")),
+        ("wikipedia", "", "x", "no MediaWiki export"),
+        ("reddit", "", "x", "no Reddit posts"),
         ("yelp", "", "x", "has reviews"),
         ("twitter", "", "x", "holds no tweets"),
         ("table", "[", "1,", "limit of 32 MB"),

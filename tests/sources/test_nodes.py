@@ -114,3 +114,39 @@ def test_comments_are_counted_by_one_rule(load, separator):
     rows = [(7, 8, T), ("# 1", 2, T), ("% 3", 4, T), ("# a note",), (8, 9, T)]
     found = load(lines([("src", "dst", "t"), *rows], separator))
     assert (found.src, found.read, found.dropped) == (["7", "8"], 5, {"comment": 3})
+
+
+def test_one_numbering_or_a_column_of_things_is_enough_to_ask(load):
+    films = [(1 + i % 30, 1 + i * i % 997, T + i) for i in range(90)]
+    sessions = [(7 * user, film, t) for user, film, t in films]
+    for content, options in [
+        (lines(films), {}),
+        (lines(sessions, header="visit,item,t\n"), {"src": "visit"}),
+    ]:
+        with pytest.raises(TgnError, match="--bipartite"):
+            load(content, **options)
+    assert load(lines((user, 1000 + film, t) for user, film, t in films)).kept == 90  # nothing is merged
+
+
+def test_konects_first_line_after_a_byte_order_mark(load):
+    assert load(lines(RATINGS, " ", "\ufeff% bip positive\n")).manifest.bipartite
+
+
+@pytest.mark.parametrize("gap", ["nan", "NULL", "undefined", "Unknown", "-999"])
+@pytest.mark.parametrize("spelling", ["{}", "{:08x}-beef"])
+def test_a_gap_among_numbers_or_codes(load, gap, spelling):
+    rows = [(spelling.format(i), spelling.format(i) if i % 3 else gap, T) for i in range(30)]
+    found = load(lines(rows, header="src,dst,t\n"))
+    assert (found.src, found.dropped) == (found.dst, {"no destination": 10})
+
+
+@pytest.mark.parametrize("spelling", ["{:.0e}", "{:.18e}", "{},0"])
+def test_whole_numbers_that_were_saved_as_floats(load, spelling):
+    found = load(lines(((i, spelling.format(i), T) for i in (100_000, 2_000_000)), ";", "src;dst;t\n"))
+    assert found.src == found.dst == ["100000", "2000000"]
+
+
+@pytest.mark.parametrize("rounded", ["1.23457e+06", "1234567890123456768.0"])
+def test_rounded_ids_are_refused(load, rounded):
+    with pytest.raises(TgnError, match="which a program has rounded"):
+        load(lines([(1, rounded, T)], header="src,dst,t\n"))

@@ -58,7 +58,7 @@ def test_dates_without_marks_or_centuries(load, blocks, year, spelling):
         assert load(table(f"{moment:{spelling}}".lstrip(strip) for moment in moments)).t == seconds(moments)
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m", "%Y/%m", "%m/%Y", "%Y%m", "%b %Y", "%B %Y"])
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%Y%m", "%b %Y", "%B %Y"])
 def test_months(load, spelling):
     months = [datetime(2018 + i // 12, 1 + i % 12, 1, tzinfo=UTC) for i in range(30)]
     assert load(table(f"{month:{spelling}}" for month in months)).t == seconds(months)
@@ -152,3 +152,27 @@ def test_a_column_without_times_is_refused(load):
 def test_a_single_rounded_time_is_refused(load):
     with pytest.raises(TgnError, match="rounded the times"):
         load(table(["1.70415E+12"]))
+
+
+MOMENTS = [datetime(2019, 1, 1, tzinfo=UTC) + timedelta(3 * i, 780 * i) for i in range(150)]
+
+
+@pytest.mark.parametrize("spelling", ["%d %m %Y %H:%M", "%d/%b/%Y:%H:%M:%S %z", "%d%b%Y:%H:%M:%S"])
+def test_dates_of_logs_and_statistics_programs(load, spelling):
+    assert load(table(f"{moment:{spelling}}" for moment in MOMENTS)).t == seconds(MOMENTS)
+
+
+@pytest.mark.parametrize("spelling", ["%Y%j", "%Y%d%m", "%y%m%d%H%M", "%y%m%d%H%M%S", "%Y%m%d.%H%M"])
+def test_digits_that_fit_a_calendar_are_not_taken_for_counts(load, spelling):
+    with pytest.raises(TgnError, match=r"could be counts or dates\. Pass --time-unit"):
+        load(table(f"{moment:{spelling}}" for moment in MOMENTS))
+
+
+@pytest.mark.parametrize(("spelling", "step"), [("%H", 3600), ("%H%M", 60), ("%H%M%S", 1)])
+def test_a_time_of_day_that_is_a_number(load, spelling, step):
+    cells = (f"{moment:%Y-%m-%d},{int(f'{moment:{spelling}}')}" for moment in MOMENTS)
+    assert load(table(cells, "day,hour"), time="day,hour").t == [t - t % step for t in seconds(MOMENTS)]
+
+
+def test_years_with_a_fraction(load):
+    assert load(table([1970.5, 1971]), time_unit="year").t == [365 * 43_200, 365 * 86_400]
