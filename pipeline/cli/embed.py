@@ -19,7 +19,7 @@ from pipeline.cli.options import (
 
 @click.command("embed")
 @click.argument("run", type=PATH)
-@output_option("The .parquet or .json file to write.", required=True)
+@output_option("The .parquet, .json or .csv file to write.", required=True)
 @at_option
 @overwrite_option
 @dataset_option
@@ -27,6 +27,6 @@ from pipeline.cli.options import (
 @device_option
 @json_option
 def command(run: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Write the embedding of every node, with its original id."""
+    """Write the embedding of every node, with its original id and its name."""
     rows = len(pipeline.embed(run, output, **options))
     show({"output": output, "rows": rows}, f"Wrote {rows:,} embeddings to {output}", as_json)

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import Field, fields
 from pathlib import Path
@@ -35,7 +36,7 @@ ranked_events_option = click.option(
     help="MRR comes from a seeded sample of this many test events; 0 ranks all.",
 )
 dataset_option = click.option(
-    "--dataset", type=PATH, help="The run's dataset, if it has moved without the run."
+    "--dataset", type=PATH, help="The run's dataset if it has moved, or a later build of it."
 )
 
 
@@ -112,4 +113,9 @@ def text_table(rows: Iterable[Mapping[str, Any]]) -> str:
 
 
 def _cell(value: Any) -> str:
-    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
+    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+
+
+def printable(text: str) -> str:
+    """A name can neither break its line nor steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)

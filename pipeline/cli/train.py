@@ -25,6 +25,10 @@ from tgn_core.runs.folder import LEARNING_CURVE, METRICS
 @click.argument("dataset", type=PATH)
 @output_option("The run's folder.  [default: a new one under runs/]")
 @settings_options(TrainConfig)
+@click.option(
+    "--init-from", type=PATH, metavar="RUN", help="Fine-tune this run, whose settings become the defaults."
+)
+@click.option("--refit", is_flag=True, help="Once the test scores are taken, learn from all events too.")
 @device_option
 @cuda_graphs_option
 @click.option("--resume", is_flag=True, help="Go on with the run in -o, perhaps for more --epochs.")
@@ -44,4 +48,9 @@ def summary(folder: Path, metrics: dict[str, Any]) -> str:
     heading = f"Test scores under the {metrics['protocol']} protocol, with the weights of {epoch}:"
     names = {"Scores": METRICS, "Plot": LEARNING_CURVE, "Report": REPORT}
     files = "\n".join(f"{label}: {folder / name}" for label, name in names.items())
+    if refit := metrics.get("refit"):
+        files = (
+            f"These scores belong to {folder / refit['tested_weights']}. Predictions use weights that "
+            f"went on to learn from all {refit['events']:,} events.\n\n{files}"
+        )
     return "\n\n".join([heading, text_table(score_rows(metrics["test"])), *score_notes(metrics), files])

@@ -39,7 +39,9 @@ def evaluate(
     check_ranked_events(ranked_events)
     RunConfig.read(folder := Path(run))  # refuses what is no run, before a lock is left in it
     with lock_folder(folder):
-        opened = load_run(run, dataset=dataset, model=model, device=device, cuda_graphs=cuda_graphs)
+        opened = load_run(
+            run, dataset=dataset, as_tested=True, model=model, device=device, cuda_graphs=cuda_graphs
+        )
         config, metrics, graph = RunConfig.read(folder), read_metrics(folder), opened.graph
         settings = config.settings
         split = split_graph(graph, settings.split, settings.hidden_share or 0)
@@ -62,6 +64,9 @@ def evaluate(
             "baselines": results,
             "best_baseline": best,
         }
+        if opened.is_later_build:
+            log.warning(f"These scores are of a later build, so {folder / METRICS} stays as it is.")
+            return metrics
         with all_or_nothing(folder) as staged:
             write_json(staged / METRICS, metrics)
             report_run(staged, replace(config, dataset=Path(dataset or config.dataset)), metrics)

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipeline.readers.inputs import Inputs
 from pipeline.readers.pairs import read_pairs
+from pipeline.support.spreadsheets import write_csv
 from tgn_core.models.lookup import Named
 from tgn_core.runs.opening import load_run
 from tgn_core.runs.run import Moments, Names
@@ -24,7 +26,9 @@ def predict(
     time: str | None = None,
     at: Moments = None,
     new_only: bool = False,
-    side: str = "source",
+    side: str | None = None,
+    explain: bool = False,
+    as_tested: bool = False,
     output: StrPath | None = None,
     overwrite: bool = False,
     dataset: StrPath | None = None,
@@ -34,23 +38,27 @@ def predict(
     """The `top` likeliest next partners of some nodes or of all, or else the scores of `pairs`.
 
     `pairs` are paths, a DataFrame or an Arrow table, and `time` names their column of times, or is "none".
-    `at` is a date or seconds. The table is also written to `output`, a .parquet or .json file.
+    `at` is a date or seconds. `explain` adds the evidence for each row, and `as_tested` takes the weights
+    from before a refit. The table is also written to `output`, a .parquet, .json or .csv file.
     To ask many times, open the run once with `tgn_core.load_run`.
     """
-    if pairs is not None and (nodes is not None or new_only or side != "source"):
+    if pairs is not None and (nodes is not None or new_only or side == "destination"):
         raise TgnError("--pairs scores exactly the pairs given. Leave out --node, --new-only and --side.")
     if pairs is None and time is not None:
         raise TgnError("--time names a column of --pairs. To predict at a time, pass --at.")
     _check_output(output, overwrite)
-    opened = load_run(run, dataset=dataset, model=model, device=device)
+    opened = load_run(run, dataset=dataset, as_tested=as_tested, model=model, device=device)
     if pairs is None:
-        return _save(opened.predict(nodes, top, at=at, new_only=new_only, side=side), output)
+        return _save(opened.predict(nodes, top, at=at, new_only=new_only, side=side, explain=explain), output)
     table = read_pairs(pairs, opened.manifest, time, ask=at is None)
     if "t" in table.column_names and at is not None:
         raise TgnError("--pairs gives each pair a time. Leave out --at, or pass --time none.")
     times = table["t"].to_numpy() if "t" in table.column_names else at
     scores = opened.score(table["src"], table["dst"], at=times)
-    return _save(table.append_column("score", pa.array(scores)), output)
+    described = opened.describe_pairs(table["src"], table["dst"], at=times, explain=explain)
+    for name, column in ({"score": pa.array(scores)} | described).items():
+        table = table.append_column(name, column)
+    return _save(table, output)
 
 
 def embed(
@@ -63,15 +71,15 @@ def embed(
     model: Named = None,
     device: str = "auto",
 ) -> pa.Table:
-    """The embedding of every node, with its ids. The table is also written to `output`."""
+    """The embedding of every node, with its ids and name. The table is also written to `output`."""
     _check_output(output, overwrite)
     opened = load_run(run, dataset=dataset, model=model, device=device)
     return _save(opened.embed(at=at), output)
 
 
 def _check_output(output: StrPath | None, overwrite: bool) -> None:
-    if output is not None and Path(output).suffix.lower() not in (".parquet", ".json"):
-        raise TgnError(f"Cannot tell how to write {output}. End its name with .parquet or .json.")
+    if output is not None and Path(output).suffix.lower() not in WRITERS:
+        raise TgnError(f"Cannot tell how to write {output}. End its name with .parquet, .json or .csv.")
     if output is not None and Path(output).exists() and not overwrite:
         raise TgnError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
 
@@ -80,8 +88,25 @@ def _save(table: pa.Table, output: StrPath | None) -> pa.Table:
     if output is not None:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(Path(output)) as temporary:
-            if temporary.suffix.lower() == ".json":
-                temporary.write_text(json.dumps(table.to_pylist()))
-            else:
-                pq.write_table(table, temporary)
+            WRITERS[temporary.suffix.lower()](table, temporary)
     return table
+
+
+def _write_json(table: pa.Table, path: Path) -> None:
+    path.write_text(json.dumps(table.to_pylist()))
+
+
+def _write_cells(table: pa.Table, path: Path) -> None:
+    """Each field of the evidence and each number of an embedding gets a column, and a list is JSON."""
+    table, columns = table.flatten(), {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_fixed_size_list(column.type):
+            columns |= {f"{name}_{i}": pc.list_element(column, i) for i in range(column.type.list_size)}
+        elif pa.types.is_list(column.type):
+            columns[name] = [json.dumps(items, ensure_ascii=False) for items in column.to_pylist()]
+        else:
+            columns[name] = column
+    write_csv(pa.table(columns), path)
+
+
+WRITERS = {".parquet": pq.write_table, ".json": _write_json, ".csv": _write_cells}

@@ -49,13 +49,13 @@ def test_a_newer_format_is_refused_untouched(record, tgn, fresh, monkeypatch):
         assert everything(folder) == before, line
 
 
-def test_a_run_refuses_its_rebuilt_dataset_until_that_is_built_as_it_was(tgn, fresh, monkeypatch):
+def test_a_run_refuses_other_data_until_its_dataset_is_built_as_it_was(tgn, fresh, monkeypatch):
     monkeypatch.chdir(folder := fresh())
     predictions, before = tgn("predict", "run"), everything(folder / "run")
-    for change in "filter data --top-sources 20", REBUILD:
+    for change, message in ("filter data --top-sources 20", "stale"), (REBUILD, "this run was trained on"):
         tgn(*change.split())
         for line in READS_RUN:
-            assert "may have been rebuilt" in tgn(*line.split(), fails=True), line
+            assert message in tgn(*line.split(), fails=True), line
     assert everything(folder / "run") == before
     tgn(*BUILD.split(), "--overwrite")
     assert tgn("predict", "run") == predictions

@@ -167,7 +167,7 @@ def test_a_graph_too_small_to_split_leaves_no_run(tgn, tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
-def test_a_run_moves_with_its_dataset_and_refuses_a_rebuilt_one(tgn, run, tmp_path):
+def test_a_run_moves_with_its_dataset(tgn, run, tmp_path):
     shutil.copytree(run.parent, tmp_path / "moved")
     expected = tgn("predict", run, "--node", "007")
     assert tgn("predict", "moved/run", "--node", "007") == expected
@@ -176,8 +176,7 @@ def test_a_run_moves_with_its_dataset_and_refuses_a_rebuilt_one(tgn, run, tmp_pa
     assert tgn("predict", "moved/run", "--node", "007", "--dataset", "elsewhere") == expected
     tgn("filter", "elsewhere", "--top-sources", 20)
     assert "stale" in tgn("train", "elsewhere", fails=True)
-    tgn("featurize", "elsewhere")
-    assert "rebuilt" in tgn("predict", "moved/run", "--dataset", "elsewhere", fails=True)
+    assert "stale" in tgn("predict", "moved/run", "--dataset", "elsewhere", fails=True)
 
 
 def test_evaluate_completes_the_metrics_and_agrees_with_training(tgn, run, tmp_path):

@@ -16,6 +16,8 @@ KIND = "run"
 CONFIG = "config.json"
 CHECKPOINT = "checkpoint.safetensors"  # all that `resume` needs, written after every epoch
 MODEL = "model.safetensors"  # the best weights, and the state that they give by the last event
+TESTED_MODEL = "tested.safetensors"  # after a refit, the earlier weights, to which the scores belong
+OBSERVED = "observed.parquet"  # the events that `Run.save` has kept
 METRICS = "metrics.json"
 EPOCH_KEYS = ("epoch", "train_seconds", "train_events", "loss", "val_ap")
 LEARNING_CURVE = "learning_curve.png"
@@ -29,18 +31,24 @@ V1_WITH_PAIR_HISTORY = {"walk_partners": 64, "decoder_dim": 128}
 
 @dataclass(frozen=True)
 class RunConfig:
-    """The settings, and which dataset they were used on. Equal configs give the same run."""
+    """The settings, and which dataset they were used on. Equal configs give the same epochs."""
 
     settings: TrainConfig
     dataset: Path = field(compare=False)
     fingerprint: str
+    node_feature_names: list[str] = field(default_factory=list, compare=False)  # in the model's order
+    init_from: Path | None = field(default=None, compare=False)  # the run that this one fine-tunes
+    init_digest: str | None = None  # of that run's weights
+    refit: bool = field(default=False, compare=False)
 
     def write(self, folder: Path, into: Path | None = None) -> None:
         """`into` is where the file waits on its way to `folder`."""
         path = relative_path(self.dataset, folder)
-        dataset = {"path": path, "fingerprint": self.fingerprint}
+        dataset = {"path": path, "fingerprint": self.fingerprint, "node_features": self.node_feature_names}
         content = {"format_version": FORMAT_VERSION, "dataset": dataset, **asdict(self.settings)}
-        write_json((into or folder) / CONFIG, content)
+        if self.init_from:
+            content["init_from"] = {"path": relative_path(self.init_from, folder), "digest": self.init_digest}
+        write_json((into or folder) / CONFIG, content | {"refit": self.refit})
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -54,9 +62,18 @@ class RunConfig:
         try:
             if content.pop("format_version") == 1:
                 content |= V1_SETTINGS | (V1_WITH_PAIR_HISTORY if content["pair_history"] else {})
-            dataset = content.pop("dataset")
-            return cls(TrainConfig(**content), (folder / dataset["path"]).resolve(), dataset["fingerprint"])
-        except (KeyError, TypeError) as error:
+            dataset, parent = content.pop("dataset"), content.pop("init_from", None)
+            refit = content.pop("refit", False)
+            return cls(
+                TrainConfig(**content),
+                (folder / dataset["path"]).resolve(),
+                dataset["fingerprint"],
+                dataset.get("node_features", []),
+                parent and (folder / parent["path"]).resolve(),
+                parent and parent["digest"],
+                refit,
+            )
+        except (AttributeError, KeyError, TypeError) as error:
             raise TgnError(
                 f"{folder / CONFIG} is damaged. Restore it, or train into a new folder."
             ) from error
@@ -65,12 +82,9 @@ class RunConfig:
     def find(cls, folder: Path) -> Self | None:
         return cls.read(folder) if (folder / CONFIG).is_file() else None
 
-    def check_dataset(self, dataset: Path, manifest: Manifest) -> None:
-        if "featurize" not in manifest.stages or fingerprint(manifest) != self.fingerprint:
-            raise TgnError(
-                f"{dataset} is not the dataset that this run was trained on; it may have been rebuilt. "
-                "Build it as it was, or train a new run."
-            )
+    def fits(self, manifest: Manifest) -> bool:
+        """Whether this is the very build that the run was trained on."""
+        return manifest.is_current("featurize") and fingerprint(manifest) == self.fingerprint
 
 
 def read_metrics(folder: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tgn_core.config import TrainConfig
 from tgn_core.runs.epochs import has_finished
-from tgn_core.runs.folder import CHECKPOINT, METRICS, MODEL, SUCCESSOR, RunConfig
+from tgn_core.runs.folder import CHECKPOINT, METRICS, MODEL, SUCCESSOR, TESTED_MODEL, RunConfig
 from tgn_core.runs.weights import Checkpoint, load_checkpoint
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import flag
@@ -53,9 +53,10 @@ def find_start(folder: Path, config: RunConfig, resume: bool, overwrite: bool) -
     return None
 
 
-def is_complete(folder: Path, start: Start, config: TrainConfig) -> bool:
-    has_results = (folder / MODEL).is_file() and (folder / METRICS).is_file()
-    return has_results and start.path == folder / CHECKPOINT and has_finished(start.checkpoint.epochs, config)
+def is_complete(folder: Path, start: Start, config: RunConfig) -> bool:
+    results = [MODEL, METRICS, *[TESTED_MODEL] * config.refit]
+    has_results = all((folder / name).is_file() for name in results) and start.path == folder / CHECKPOINT
+    return has_results and has_finished(start.checkpoint.epochs, config.settings)
 
 
 def begin(folder: Path, config: RunConfig, start: Start | None) -> Path:

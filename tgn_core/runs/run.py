@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -16,12 +15,15 @@ from tgn_core.data.history import first_events
 from tgn_core.data.manifest import Manifest
 from tgn_core.data.node_index import OTHER_SIDE, NodeIndex
 from tgn_core.engine.replay import Replay
+from tgn_core.runs.evidence import gather_evidence
+from tgn_core.runs.exposure import Exposure
+from tgn_core.runs.observed import Events, ObservedFile, extended
 from tgn_core.runs.ranking import NO_RANKING, Question, rank_partners
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import as_keys
 from tgn_core.support.times import as_seconds, format_time
 
-Names = Any  # one id or many, as `as_keys` takes them
+Names = Any  # one id or name or many, as `as_keys` takes them
 Moments = Any  # one time or many, as `as_seconds` takes them
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -44,13 +46,22 @@ class Run:
     """Only events before `at` are used. It is one time or one for each row, as dates or as seconds on the
     dataset's clock, and defaults to `now`, just after the last event.
 
-    In a bipartite graph an id names a source, unless `side` is "destination".
+    A node is given by its id or its name. In a bipartite graph it is a source, unless `side` is "destination"
+    or only destinations have the names given.
     """
 
-    def __init__(self, replay: Replay, manifest: Manifest) -> None:
+    def __init__(
+        self,
+        replay: Replay,
+        manifest: Manifest,
+        exposure: Exposure | None = None,
+        observed: ObservedFile | None = None,
+        is_later_build: bool = False,
+    ) -> None:
+        self.exposure, self.is_later_build, self._observed = exposure, is_later_build, observed
         self.replay, self.manifest, self.index = replay, manifest, NodeIndex(replay.builder.graph)
         self.lock, self._buffers = threading.RLock(), Buffers()
-        self._tick = _smallest_gap(self.graph.t)
+        self._tick, self._saved = _smallest_gap(self.graph.t), self.graph.num_events
         # One score now, so that the first question does not wait for compiled kernels to load.
         replay.score(self.graph.src[:1], self.graph.dst[:1], np.array([self.now]))
 
@@ -72,12 +83,16 @@ class Run:
         *,
         at: Moments | None = None,
         new_only: bool = False,
-        side: str = "source",
+        side: str | None = None,
+        explain: bool = False,
     ) -> pa.Table:
-        """The `top` likeliest next partners of each node, or of all: `node`, `rank`, `partner`, `score`."""
+        """The `top` likeliest next partners of each node, or of all: `node`, `rank`, `partner`, `score`.
+
+        Where there are names, `node_name` and `partner_name` follow. `explain` adds `why` and `evidence`.
+        """
         if top < 1:
             raise TgnError(f"--top must be at least 1, not {top}.")
-        asked, times = self._select(nodes, at, side)
+        asked, times, side = self._select(nodes, at, side)
         order, found = np.argsort(times, kind="stable"), [NO_RANKING]
         for rows in filter(len, np.split(order, np.flatnonzero(np.diff(times[order])) + 1)):
             question = Question(times[rows[0]], top, new_only, side)
@@ -86,35 +101,40 @@ class Run:
             found.append(ranking._replace(row=rows[ranking.row]))
         row, rank, partner, logit = map(np.concatenate, zip(*found, strict=True))
         columns = {"node": self._ids(asked[row]), "rank": rank, "partner": self._ids(partner)}
-        return pa.table(columns | {"score": _sigmoid(logit)}).take(np.argsort(row, kind="stable"))
+        columns |= {"score": _sigmoid(logit)} | self._names(node_name=asked[row], partner_name=partner)
+        if explain:
+            columns |= gather_evidence(self.replay.builder, asked[row], partner, times[row], side)
+        return pa.table(columns).take(np.argsort(row, kind="stable"))
 
     @in_turn
     def score(self, src: Names, dst: Names, *, at: Moments | None = None) -> np.ndarray:
         """The score, from 0 to 1, of each pair."""
-        sources, targets = (
-            self.index.find(as_keys(src), "source"),
-            self.index.find(as_keys(dst), "destination"),
-        )
-        if len(sources) != len(targets):
-            raise TgnError(
-                f"Give as many sources as destinations, not {len(sources):,} and {len(targets):,}."
-            )
-        return _sigmoid(self.replay.score(sources, targets, self._times(at, len(sources))))
+        return _sigmoid(self.replay.score(*self._pairs(src, dst, at)))
+
+    @in_turn
+    def describe_pairs(
+        self, src: Names, dst: Names, *, at: Moments | None = None, explain: bool = False
+    ) -> dict[str, pa.Array]:
+        """Columns to go with `score`: any `src_name` and `dst_name`, and if asked `why` and `evidence`."""
+        sources, targets, times = self._pairs(src, dst, at)
+        evidence = gather_evidence(self.replay.builder, sources, targets, times, "source") if explain else {}
+        return self._names(src_name=sources, dst_name=targets) | evidence
 
     @in_turn
     def embed(
-        self, nodes: Names | None = None, *, at: Moments | None = None, side: str = "source"
+        self, nodes: Names | None = None, *, at: Moments | None = None, side: str | None = None
     ) -> pa.Table:
-        """The embeddings of these nodes, or of all on both sides: `id`, `key`, `kind`, `embedding`."""
-        asked, times = self._select(nodes, at, side, both_sides=True)
+        """Embeddings of these nodes, or of all on both sides: `id`, `key`, `kind`, `embedding`, `name`."""
+        asked, times, _ = self._select(nodes, at, side, both_sides=True)
         vectors = self.replay.embed(asked, times)
         embedding = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
         kind = np.where(self._on_side("source")[asked], *self.manifest.kinds)
-        return pa.table({"id": asked, "key": self._ids(asked), "kind": kind, "embedding": embedding})
+        columns = {"id": asked, "key": self._ids(asked), "kind": kind, "embedding": embedding}
+        return pa.table(columns | self._names(name=asked))
 
     @in_turn
     def observe(self, src: Names, dst: Names, t: Moments, features: ArrayLike | None = None) -> None:
-        """Take in new events, which may bring new nodes. The weights and the run's folder stay as they are.
+        """Take in new events, which may bring new nodes. The weights stay, and the folder too until `save`.
 
         `features` is [events, width] in the dataset's units. No event may be older than the last known one.
         """
@@ -131,22 +151,27 @@ class Run:
             last = format_time(graph.t[-1], graph.clock)
             raise TgnError(f"New events need times from {last} on, the time of the last known one.")
 
-        order = np.argsort(t, kind="stable")
-        new_sources, new_targets = self.index.add(src, "source"), self.index.add(dst, "destination")
-        added: dict[str, Any] = {
-            "src": self.index.find(src, "source")[order],
-            "dst": self.index.find(dst, "destination")[order],
-            "t": t[order],
-            "features": rows[order],
-            "keys": new_sources + new_targets,
-        }
-        if graph.bipartite:
-            added["is_destination"] = [False] * len(new_sources) + [True] * len(new_targets)
-        longer: dict[str, Any] = {
-            name: self._buffers.extended(name, getattr(graph, name), values) for name, values in added.items()
-        }
-        self.replay.append(replace(graph, label=None, **longer))
-        self._tick = min(self._tick, _smallest_gap(longer["t"][graph.num_events - 1 :]))
+        events = Events(self.index.as_ids(src, "source"), self.index.as_ids(dst, "destination"), t, rows)
+        self.replay.append(extended(graph, events, self.index, self._buffers))
+        self._tick = min(self._tick, _smallest_gap(self.graph.t[graph.num_events - 1 :]))
+
+    @in_turn
+    def save(self) -> None:
+        """Keep what `observe` took in, so that it is there whenever the run is opened again."""
+        if self._observed is None:
+            raise TgnError("A run that is opened `as_tested` cannot be saved. Open it without that.")
+        if self._saved < self.graph.num_events:
+            self._observed.append(self.graph, slice(self._saved, None))
+            self._saved = self.graph.num_events
+
+    def _pairs(self, src: Names, dst: Names, at: Moments | None) -> tuple[Ids, Ids, Times]:
+        sources = self.index.find(as_keys(src), "source")
+        targets = self.index.find(as_keys(dst), "destination")
+        if len(sources) != len(targets):
+            raise TgnError(
+                f"Give as many sources as destinations, not {len(sources):,} and {len(targets):,}."
+            )
+        return sources, targets, self._times(at, len(sources))
 
     def _times(self, given: Moments | None, rows: int, name: str = "--at") -> Times:
         if given is None:
@@ -172,20 +197,28 @@ class Run:
         return self.graph.is_destination == (side == "destination")
 
     def _select(
-        self, nodes: Names | None, at: Moments, side: str, both_sides: bool = False
-    ) -> tuple[Ids, Times]:
-        """The nodes asked about, and the time for each."""
+        self, nodes: Names | None, at: Moments, side: str | None, both_sides: bool = False
+    ) -> tuple[Ids, Times, str]:
+        """The nodes asked about, the time for each, and their side."""
+        keys = [] if nodes is None else as_keys(nodes)
+        side = side or (self.index.side_of(keys) if keys else "source")
         if side not in OTHER_SIDE:
             raise TgnError(f"--side must be source or destination, not {side!r}.")
         if nodes is not None:
-            asked = self.index.find(as_keys(nodes), side)
-            return asked, self._times(at, len(asked))
+            asked = self.index.find(keys, side)
+            return asked, self._times(at, len(asked)), side
         (time,) = self._times(at, 1)
         asked = np.flatnonzero(self._known(time) & (both_sides | self._on_side(side)))
-        return asked, np.full(len(asked), time)
+        return asked, np.full(len(asked), time), side
 
     def _ids(self, nodes: Ids) -> pa.Array:
         return pa.array(self.graph.keys[nodes], pa.string())
+
+    def _names(self, **columns: Ids) -> dict[str, pa.Array]:
+        """A column of names for each of nodes, if the dataset has any names."""
+        if (names := self.graph.names) is None:
+            return {}
+        return {column: pa.array(names[nodes], pa.string()) for column, nodes in columns.items()}
 
 
 def _smallest_gap(t: Times) -> float:

@@ -8,6 +8,8 @@ import torch
 
 from tgn_core.engine.replay import Replay
 from tgn_core.inputs.builder import Fitted
+from tgn_core.runs.builds import Sample
+from tgn_core.runs.exposure import Exposure
 from tgn_core.runs.tensor_files import Tensors, damaged, load_tensors, save_tensors
 
 V1_SCALERS = {"node_scaling": "decoder.node_scaler", "pair_scaling": "decoder.pair_scaler"}
@@ -18,6 +20,8 @@ class StoredModel(NamedTuple):
     fitted: Fitted
     state: Tensors
     updated: int | None  # the events that had reached the state; None for all that could
+    sample: Sample | None = None  # format 1 has neither of these
+    exposure: Exposure | None = None
 
 
 class Checkpoint(NamedTuple):
@@ -26,11 +30,16 @@ class Checkpoint(NamedTuple):
     epochs: list[dict[str, Any]]
 
 
-def save_model(path: Path, replay: Replay) -> None:
+def save_model(path: Path, replay: Replay, sample: Sample, exposure: Exposure) -> None:
     """The state is that before the last timestamp, to which `Run.observe` may yet add events."""
     replay.seek(replay.builder.history.t[-1])
     groups = {"weights": replay.model.state_dict(), "inputs": _tensors(replay.builder.fitted)}
-    save_tensors(path, groups | {"state": replay.state}, {"updated": replay.updated})
+    groups |= {
+        "state": replay.state,
+        "sample": _tensors({"events": sample.events, "features": sample.features}),
+    }
+    notes = {"shape": sample.shape, "feature_names": sample.feature_names, "exposure": exposure}
+    save_tensors(path, groups, notes | {"updated": replay.updated})
 
 
 def load_model(path: Path) -> StoredModel:
@@ -38,7 +47,9 @@ def load_model(path: Path) -> StoredModel:
     try:
         if notes is not None:
             fitted = _arrays(groups.get("inputs", {}))
-            return StoredModel(groups.get("weights", {}), fitted, groups.get("state", {}), notes["updated"])
+            sample = Sample(notes["shape"], notes["feature_names"], **_arrays(groups["sample"]))
+            weights, state = groups.get("weights", {}), groups.get("state", {})
+            return StoredModel(weights, fitted, state, notes["updated"], sample, Exposure(*notes["exposure"]))
         # Format 1 has no digest, so this is all that can be checked.
         state = {"memory": groups["memory"]["state"], "updated_at": groups["memory"]["updated_at"]}
         if not all(tensor.isfinite().all() for tensor in [*groups["weights"].values(), state["memory"]]):
@@ -70,9 +81,9 @@ def _take_v1_scalers(weights: Tensors) -> Fitted:
     }
 
 
-def _tensors(fitted: Fitted) -> Tensors:
-    return {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in fitted.items()}
+def _tensors(arrays: dict[str, Any]) -> Tensors:
+    return {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in arrays.items()}
 
 
-def _arrays(tensors: Tensors) -> Fitted:
+def _arrays(tensors: Tensors) -> dict[str, Any]:
     return {name: tensor.numpy() for name, tensor in tensors.items()}
