@@ -1,0 +1,99 @@
+"""The figures of the films walkthrough, from MovieLens 100K's folder.
+
+python -m benchmarks.films precision ml-100k WORK [--month 1998-04]
+python -m benchmarks.films attributes ml-100k WORK [--seeds 3]
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import pipeline
+from tgn_core import Evaluator, load_graph, load_run, split_graph
+from tgn_core.data.history import count_events
+
+TOP, FEW_EVENTS, DAY = 10, 5, 86_400
+WINDOWS = 7, 14, 30, 60  # days over which recent popularity is counted
+
+
+def build(source: Path, folder: Path, **options: object) -> Path:
+    tables = {"source_nodes": source / "u.user", "destination_nodes": source / "u.item"}
+    return pipeline.build("table", source, folder, **tables, **options).dataset
+
+
+def ratings(dataset: Path) -> pd.DataFrame:
+    graph = load_graph(dataset, features=False)
+    return pd.DataFrame({"node": graph.keys[graph.src], "partner": graph.keys[graph.dst], "t": graph.t})
+
+
+def popular(past: pd.DataFrame, users: list[str], since: float) -> pd.DataFrame:
+    """For each user, the films most rated since then that the user has not rated."""
+    films = (
+        past[past.t >= since].partner.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    )
+    seen = past.groupby("node").partner.agg(set)
+    rows = [
+        (user, film) for user in users for film in films.index[~films.index.isin(seen.get(user, ()))][:TOP]
+    ]
+    return pd.DataFrame(rows, columns=["node", "partner"])
+
+
+def precision(source: Path, work: Path, month: str, seeds: int) -> None:
+    """Of ten suggestions on the month's eve, the share that a user who is active in it goes on to rate."""
+    start, end = (pd.Period(month).start_time.timestamp(), (pd.Period(month) + 1).start_time.timestamp())
+    events = ratings(build(source, work / "all"))
+    past, future = events[events.t < start], events[events.t.between(start, end, "left")]
+    users, dataset = sorted(set(future.node)), build(source, work / month, until=f"{month}-01")
+
+    def hits(suggested: pd.DataFrame) -> pd.Series:
+        return suggested.merge(future).groupby("node").size().reindex(users, fill_value=0) / TOP
+
+    found = {f"popularity, {days} days": hits(popular(past, users, start - days * DAY)) for days in WINDOWS}
+    for seed in range(seeds):
+        run = pipeline.train(dataset, work / f"{month}-seed{seed}", seed=seed, refit=True, resume=True).folder
+        for name, as_tested in ("refit", False), ("without refit", True):
+            known = [user for user in users if user in set(past.node) or not as_tested]
+            suggested = pipeline.predict(run, known, TOP, new_only=True, as_tested=as_tested).to_pandas()
+            found[f"{name}, seed {seed}"] = hits(suggested).loc[known]
+    table = pd.DataFrame(found)
+    groups = table.groupby(np.where(table.index.isin(past.node), "earlier users", "new users"))
+    print(groups.size(), groups.mean().T.round(3), sep="\n")
+    earlier = groups.get_group("earlier users")
+    gain = earlier.filter(regex="^refit").mean(axis=1) - earlier["popularity, 30 days"]
+    print(f"Earlier users, refit less 30 days' popularity: {gain.mean():.3f} ± {1.96 * gain.sem():.3f}")
+
+
+def attributes(source: Path, work: Path, seeds: int) -> None:
+    """Test MRR with and without node features, on the same events and negatives."""
+    rows = []
+    for name, node_features in ("with", True), ("without", False):
+        dataset = build(source, work / name, node_features=node_features)
+        for seed in range(seeds):
+            folder = pipeline.train(dataset, work / f"{name}-seed{seed}", seed=seed, resume=True).folder
+            run = load_run(folder, as_tested=True)
+            graph, history, split = run.graph, run.replay.builder.history, split_graph(run.graph)
+            ranks = Evaluator(graph, split, split.test, history=history).rank({"model": run.replay.score}, 0)
+            before = history.events_before(graph.t[ranks.events])
+            has_few = count_events(history.by_node, graph.src[ranks.events], before) < FEW_EVENTS
+            reciprocal = 1 / ranks.by_scorer["model"]
+            rows.append(
+                (name, seed, reciprocal[has_few].mean(), reciprocal.mean(), has_few.sum(), len(has_few))
+            )
+    table = pd.DataFrame(rows, columns=["attributes", "seed", "MRR, few", "MRR, all", "few", "all"])
+    print(table.round(4), table.drop(columns="seed").groupby("attributes").mean().round(4), sep="\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figure", choices=["precision", "attributes"])
+    parser.add_argument("source", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--month", default="1998-04")
+    parser.add_argument("--seeds", type=int, default=3)
+    given = parser.parse_args()
+    if given.figure == "precision":
+        precision(given.source, given.work, given.month, given.seeds)
+    else:
+        attributes(given.source, given.work, given.seeds)
