@@ -181,7 +181,7 @@ def _is_scored(job: Job, ranked_events: int) -> bool:
 
 def _score(job: Job, ranked_events: int, **device: Any) -> None:
     train_job(job, **device)
-    run = load_run(job.folder, dataset=job.dataset, model=job.model, **device)
+    run = load_run(job.folder, dataset=job.dataset, as_tested=True, model=job.model, **device)
     evaluator = evaluator_for(run.graph, job.config, run.replay.builder.history)
     card = scorecards(evaluator, {"model": run.replay.score}, ranked_events)["model"]
     with atomic_file(_scorecard_file(job, ranked_events)) as temporary:

@@ -17,6 +17,7 @@ from tests.twitter.spellings import Post, flattened, lines
 
 EVENTS = 400
 MAY_2020, JANUARY_2024, CONTACTS_CUT = 1_588_300_000, 1_704_100_000, 1_353_667_140
+MARCH_1998 = 890_000_000
 WORDS = ["lovely", "awful", "tea", "rain", "not", "good"]
 
 
@@ -38,7 +39,9 @@ def write_stand_ins(folder):
     people = range(50)
     table("people.csv", id=people, age=rng.integers(20, 60, 50), team=rng.choice(WORDS, 50), bio=texts[:50])
     (movielens := folder / "ml-100k").mkdir()
-    (movielens / "u.data").write_text("".join(f"{u}\t{v}\t4\t{MAY_2020 + n}\n" for n, u, v, _ in events))
+    (movielens / "u.data").write_text(
+        "".join(f"{u}\t{v}\t4\t{MARCH_1998 + 5_000 * n}\n" for n, u, v, _ in events)
+    )
     (movielens / "u.user").write_text("".join(f"{u}|{u + 9}|{'FM'[u % 2]}|poet|12345\n" for u in people))
     films = (f"{v}|Café {v} (1995)|01-Jan-1995||http://x|0|{v % 2}{'|0' * 17}\n" for v in range(22))
     (movielens / "u.item").write_text("".join(films), "latin-1")

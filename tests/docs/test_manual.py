@@ -66,7 +66,7 @@ def test_the_examples_run(page, tgn, tmp_path, stand_ins, request):
     def run(command):
         provide_for(command)
         words = shlex.split(f"{command} {SHORTER.get(command.split()[0], '')}")
-        if "bert" in words or words[:2] == ["build", "twitter"]:
+        if "bert" in words or (words[:2] == ["build", "twitter"] and "none" not in words):
             words += ["--model", request.getfixturevalue("tiny_encoder")]
         assert tgn(*words), command
 

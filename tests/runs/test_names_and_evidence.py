@@ -120,6 +120,8 @@ def test_the_evidence_is_what_plain_counting_finds(model, directed, side):
         node, partner, found = row["node"], row["partner"], row["evidence"]
         src, dst = (node, partner) if side == "source" else (partner, node)
         reverse, shared = times(dst, src) * directed, partners(src) & partners(dst) - {src, dst}
+        if src == dst:
+            reverse, shared = [], set()
         active = [(i, t) for i, (*pair, t) in enumerate(past) for end in pair if end == partner]
         expected = {
             "earlier_events": len(times(src, dst)),
@@ -143,7 +145,7 @@ def test_the_evidence_knows_nothing_later(model):
     found, expected = (
         run.describe_pairs(src, dst, at=at, explain=True)["evidence"] for run in (model, early)
     )
-    assert without_names(found) == pc_without_names(expected)
+    assert without_names(found) == without_names(expected)
     assert any(row["pointing_items"] for row in found.to_pylist())
 
 

@@ -47,7 +47,7 @@ def gather_evidence(
         return np.where(events == NEVER, None, t - history.t[events])
 
     earlier, last = count_pairs(history, src, dst, before)
-    reverse, last_reverse = count_pairs(history, dst, src, before * graph.directed)
+    reverse, last_reverse = count_pairs(history, dst, src, before * (graph.directed & (src != dst)))
     active = count_events(history.by_node, partner, before)
     long_ago = count_events(history.by_node, partner, np.maximum(before - RECENT_EVENTS, 0))
     last_active = history.by_node.event.take(history.by_node.starts[partner] + active - 1, mode="clip")
@@ -73,7 +73,9 @@ def gather_evidence(
 def _shared_partners(builder: InputBuilder, src: int, dst: int, before: int) -> np.ndarray:
     """Those that the source met last come first."""
     own = partners_of(builder.history, src, before)[::-1]
-    return own[np.isin(own, partners_of(builder.history, dst, before)) & (own != src) & (own != dst)]
+    return own[
+        np.isin(own, partners_of(builder.history, dst, before)) & (own != src) & (own != dst) & (src != dst)
+    ]
 
 
 def _pointing_items(builder: InputBuilder, src: int, dst: int, before: int) -> list[dict[str, Any]]:
