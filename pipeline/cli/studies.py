@@ -26,13 +26,13 @@ from tgn_core.support.settings import Settings
 study_output = output_option("The study's folder.  [default: a new one under runs/]")
 
 
-def study_options(config: type[Settings]) -> Decorator:
+def study_options(config: type[Settings], dataset_required: bool = True) -> Decorator:
     """The argument and options of a study of one dataset."""
 
     def decorate(function: Any) -> Any:
         for option in json_option, overwrite_option, settings_options(config), study_output:
             function = option(function)
-        return click.argument("dataset", type=PATH)(function)
+        return click.argument("dataset", type=PATH, required=dataset_required)(function)
 
     return decorate
 

@@ -21,12 +21,18 @@ def report_simulation(
     dataset, settings = metrics["dataset"], metrics["settings"]
     _plot_curves(folder / "curves.png", metrics, curves)
     networks = {f"{dataset}, before": before, f"after, with {settings['recommender'][0]}": after}
+    of_the_model = (
+        f" The recommender named model is the run {settings['run']}: it gives whoever lost a link a new one, "
+        "and takes that in as an event."
+        if "run" in settings
+        else ""
+    )
     write_page(
         folder,
         f"Recommendations and feedback: {dataset}",
         f"Each of {settings['steps']:,} steps removes {settings['edges']:,} links at random, and adds as "
         "many from the top of a recommender's ranking. Rising modularity means that the communities close "
-        "in on themselves; a rising Gini coefficient, that links gather on fewer nodes.",
+        "in on themselves; a rising Gini coefficient, that links gather on fewer nodes." + of_the_model,
         [
             simulation_table(metrics),
             Picture("Step by step", folder / "curves.png", "Mean over seeds; the band spans them all."),

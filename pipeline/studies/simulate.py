@@ -1,9 +1,9 @@
 """The feedback loop: a recommender rewires the network that it then learns from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from pipeline.studies.pairs import choose_pairs, random_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
 from tgn_core.data.dataset import load_graph
 from tgn_core.data.graph import Ids
-from tgn_core.runs.folder import METRICS
+from tgn_core.runs.folder import METRICS, RunConfig
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import progress
 from tgn_core.support.settings import Settings, setting
@@ -25,6 +25,7 @@ from tgn_core.support.storage import StrPath, write_json
 
 KIND = "simulation"
 RANDOM = "random"
+MODEL = "model"
 BUILT_IN = (LOGISTIC, *PLAIN_SCORES, RANDOM)
 EDGES = 100
 PAIRS_PER_EDGE = 20  # a sample is at least this much larger than what is picked from it
@@ -50,23 +51,40 @@ class Simulation(NamedTuple):
     after: dict[str, Network]  # for each recommender, with seed 0
 
 
+@runtime_checkable
+class Rewirer(Protocol):
+    """A recommender that keeps state, and picks the new links itself."""
+
+    def replace_links(self, network: Network, kept: Ids, rng: np.random.Generator) -> Ids: ...
+
+
 def simulate(
-    dataset: StrPath,
+    dataset: StrPath | None = None,
     output: StrPath | None = None,
     *,
+    run: StrPath | None = None,
+    model: type | str | None = None,
+    device: str = "auto",
     custom: Mapping[str, Scorer] | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Simulation:
     """Step by step, remove random links and add those that a recommender likes best.
 
+    A `run` adds its model as the first recommender, and gives the `dataset` if there is none.
     `custom` names recommenders of your own, which come before the built-in ones. Each is a function
     `(network, u, v)` that returns a score for every pair `(u[i], v[i])` of the `Network` as it stands.
     `settings` are those of `SimulationConfig`. The study goes into `output`, or a new folder under `runs/`.
     """
-    config, dataset = SimulationConfig.of(settings), Path(dataset)
-    recommenders = _recommenders(config.recommender, custom or {})
+    config = SimulationConfig.of(settings)
+    recommenders = _recommenders(config.recommender, custom or {}, run is not None)
+    if dataset is None:
+        if run is None:
+            raise TgnError("Give a DATASET, or a trained model with --run.")
+        dataset = RunConfig.read(Path(run)).dataset
+    dataset = Path(dataset)
     check_output(output, KIND, overwrite)
+    fresh_model = None if run is None else _opener(run, dataset=dataset, model=model, device=device)
     before, _ = Network.of(load_graph(dataset, features=False))
     edges = config.edges or max(1, min(EDGES, len(before.links) // 10))
     if edges >= len(before.links):
@@ -79,7 +97,8 @@ def simulate(
         with progress("Simulating", total=len(recommenders) * config.seeds * (config.steps + 1)) as bar:
             for name, recommender in recommenders.items():
                 for seed in range(config.seeds):
-                    networks = rewire(before, recommender, config.steps, edges, config.max_pairs, seed)
+                    own = fresh_model(before) if fresh_model and name == MODEL else recommender
+                    networks = rewire(before, own, config.steps, edges, config.max_pairs, seed)
                     for step, network in enumerate(networks):
                         measures = {measure: getattr(network, measure) for measure in MEASURES}
                         rows.append({"recommender": name, "seed": seed, "step": step, **measures})
@@ -92,6 +111,7 @@ def simulate(
             name: {measure: values[place].mean(axis=0).tolist() for measure, values in curves.items()}
             for place, name in enumerate(recommenders)
         }
+        named_run = {} if run is None else {"run": Path(run).resolve().name}
         metrics = {
             "dataset": dataset_title(dataset),
             **next(iter(means.values())),
@@ -101,7 +121,7 @@ def simulate(
                 "links": len(before.links),
                 "communities": int(before.community.max() + 1),
             },
-            "settings": asdict(config) | {"recommender": list(recommenders)},
+            "settings": asdict(config) | {"recommender": list(recommenders)} | named_run,
         }
         write_json(staged / METRICS, metrics)
         pq.write_table(table, staged / "steps.parquet")
@@ -110,17 +130,19 @@ def simulate(
 
 
 def rewire(
-    network: Network, recommender: str | Scorer, steps: int, edges: int, max_pairs: int, seed: int
+    network: Network, recommender: str | Scorer | Rewirer, steps: int, edges: int, max_pairs: int, seed: int
 ) -> Iterator[Network]:
     """The network at the start and after each step: refit, remove, add. A removed link can come back."""
     rng, predictor = np.random.default_rng(seed), Predictor(network)
-    scorer = recommender if callable(recommender) else PLAIN_SCORES.get(recommender, predictor.score)
     yield network
     for _ in range(steps):
         kept = np.delete(network.links, rng.choice(len(network.links), edges, replace=False))
-        if recommender == RANDOM:
+        if isinstance(recommender, Rewirer):
+            added = recommender.replace_links(network, kept, rng)
+        elif recommender == RANDOM:
             added = random_pairs(network, edges, kept, rng)
         else:
+            scorer = recommender if callable(recommender) else PLAIN_SCORES.get(recommender, predictor.score)
             pairs = choose_pairs(network, max(max_pairs, PAIRS_PER_EDGE * edges), rng, scorer=scorer)
             if recommender == LOGISTIC:
                 predictor.fit(network, pairs)
@@ -129,14 +151,26 @@ def rewire(
         yield (network := replace(network, links=np.sort(np.append(kept, added))))
 
 
-def _recommenders(built_in: str | tuple[str, ...], custom: Mapping[str, Scorer]) -> dict[str, str | Scorer]:
+def _opener(run: StrPath, **options: Any) -> Callable[[Network], Rewirer]:
+    """Each seed needs the run as it was saved. One opens now, so that a fault shows before the work."""
+    from pipeline.studies.rewiring_model import RewiringModel  # these two import torch
+    from tgn_core.runs.opening import load_run
+
+    unused = [load_run(run, **options)]
+    return lambda network: RewiringModel(unused.pop() if unused else load_run(run, **options), network)
+
+
+def _recommenders(
+    built_in: str | tuple[str, ...], custom: Mapping[str, Scorer], has_run: bool
+) -> dict[str, str | Scorer]:
+    trained = {MODEL: MODEL} if has_run else {}
     for name, scorer in custom.items():
-        if name in BUILT_IN or not callable(scorer):
+        if name in (*BUILT_IN, *trained) or not callable(scorer):
             raise TgnError(f"custom[{name!r}] must be a function (network, u, v), under a name of its own.")
     names = [built_in] if isinstance(built_in, str) else built_in
-    if not (names or custom):
+    if not (names or custom or trained):
         raise TgnError(f"Name a recommender: {', '.join(BUILT_IN)}, or one of your own.")
-    return {**custom, **{name: name for name in names}}
+    return {**trained, **custom, **{name: name for name in names}}
 
 
 def _score(scorer: Scorer, network: Network, codes: Ids) -> np.ndarray:
