@@ -2,6 +2,7 @@ from .acquire.download import download as download
 from .acquire.snowball import collect_twitter as collect_twitter
 from .acquire.synthetic import write_yelp_dump as write_yelp_dump
 from .exports.folder import export as export
+from .modelling.classification import classify as classify
 from .modelling.demonstration import demo as demo
 from .modelling.evaluation import evaluate as evaluate
 from .modelling.predictions import embed as embed

@@ -28,6 +28,7 @@ COMMANDS = {
     "predict": "List the likeliest next partners, or score pairs.",
     "embed": "Write node embeddings as Parquet.",
     "compare": "Compare models, settings or features, with intervals.",
+    "classify": "Predict the labels of events, such as bans or stars.",
     "sweep": "Compare aggregators and batch sizes over seeds.",
     "baseline": "Predict links from network structure alone.",
     "simulate": "Show what recommendations do to the network.",

@@ -46,10 +46,12 @@ def predict(
         raise TgnError("--pairs scores exactly the pairs given. Leave out --node, --new-only and --side.")
     if pairs is None and time is not None:
         raise TgnError("--time names a column of --pairs. To predict at a time, pass --at.")
-    _check_output(output, overwrite)
+    check_output_file(output, overwrite)
     opened = load_run(run, dataset=dataset, as_tested=as_tested, model=model, device=device)
     if pairs is None:
-        return _save(opened.predict(nodes, top, at=at, new_only=new_only, side=side, explain=explain), output)
+        return save_table(
+            opened.predict(nodes, top, at=at, new_only=new_only, side=side, explain=explain), output
+        )
     table = read_pairs(pairs, opened.manifest, time, ask=at is None)
     if "t" in table.column_names and at is not None:
         raise TgnError("--pairs gives each pair a time. Leave out --at, or pass --time none.")
@@ -58,7 +60,7 @@ def predict(
     described = opened.describe_pairs(table["src"], table["dst"], at=times, explain=explain)
     for name, column in ({"score": pa.array(scores)} | described).items():
         table = table.append_column(name, column)
-    return _save(table, output)
+    return save_table(table, output)
 
 
 def embed(
@@ -72,19 +74,19 @@ def embed(
     device: str = "auto",
 ) -> pa.Table:
     """The embedding of every node, with its ids and name. The table is also written to `output`."""
-    _check_output(output, overwrite)
+    check_output_file(output, overwrite)
     opened = load_run(run, dataset=dataset, model=model, device=device)
-    return _save(opened.embed(at=at), output)
+    return save_table(opened.embed(at=at), output)
 
 
-def _check_output(output: StrPath | None, overwrite: bool) -> None:
+def check_output_file(output: StrPath | None, overwrite: bool) -> None:
     if output is not None and Path(output).suffix.lower() not in WRITERS:
         raise TgnError(f"Cannot tell how to write {output}. End its name with .parquet, .json or .csv.")
     if output is not None and Path(output).exists() and not overwrite:
         raise TgnError(f"{output} exists. Pass --overwrite to replace it, or choose another name.")
 
 
-def _save(table: pa.Table, output: StrPath | None) -> pa.Table:
+def save_table(table: pa.Table, output: StrPath | None) -> pa.Table:
     if output is not None:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(Path(output)) as temporary:

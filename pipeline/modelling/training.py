@@ -21,6 +21,7 @@ from tgn_core.runs.exposure import Exposure
 from tgn_core.runs.folder import (
     CHECKPOINT,
     KIND,
+    LABELS,
     METRICS,
     MODEL,
     OBSERVED,
@@ -174,7 +175,7 @@ def _train(
     }
     sample = take_sample(graph, job.manifest)
     exposure = Exposure.of(graph, split.validation[0], split.test[0])
-    with all_or_nothing(folder, outdated=[SUCCESSOR, TESTED_MODEL, *outdated]) as staged:
+    with all_or_nothing(folder, outdated=[SUCCESSOR, TESTED_MODEL, LABELS, *outdated]) as staged:
         config.write(folder, into=staged)
         if checkpoint.parent != folder and checkpoint.is_file():
             shutil.copyfile(checkpoint, staged / CHECKPOINT)

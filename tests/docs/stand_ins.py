@@ -32,7 +32,7 @@ def write_stand_ins(folder):
         pd.DataFrame(columns).to_csv(folder / name, index=False)
 
     for name in "wikipedia", "reddit", "mooc":
-        jodie = {"user_id": src, "item_id": dst, "timestamp": 600 * step, "state_label": 0}
+        jodie = {"user_id": src, "item_id": dst, "timestamp": 600 * step, "state_label": step % 9 // 8}
         table(f"raw/{name}.csv", **jodie, comma_separated_list_of_features=rng.random(EVENTS))
     table("messages.csv", src=src, dst=dst, time=JANUARY_2024 + step)
     table("posts.csv", user=src, forum=dst, date=JANUARY_2024 + step, body=texts)
@@ -40,7 +40,7 @@ def write_stand_ins(folder):
     table("people.csv", id=people, age=rng.integers(20, 60, 50), team=rng.choice(WORDS, 50), bio=texts[:50])
     (movielens := folder / "ml-100k").mkdir()
     (movielens / "u.data").write_text(
-        "".join(f"{u}\t{v}\t4\t{MARCH_1998 + 5_000 * n}\n" for n, u, v, _ in events)
+        "".join(f"{u}\t{v}\t{1 + n % 5}\t{MARCH_1998 + 5_000 * n}\n" for n, u, v, _ in events)
     )
     (movielens / "u.user").write_text("".join(f"{u}|{u + 9}|{'FM'[u % 2]}|poet|12345\n" for u in people))
     films = (f"{v}|Café {v} (1995)|01-Jan-1995||http://x|0|{v % 2}{'|0' * 17}\n" for v in range(22))

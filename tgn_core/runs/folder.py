@@ -21,6 +21,7 @@ OBSERVED = "observed.parquet"  # the events that `Run.save` has kept
 METRICS = "metrics.json"
 EPOCH_KEYS = ("epoch", "train_seconds", "train_events", "loss", "val_ap")
 LEARNING_CURVE = "learning_curve.png"
+LABELS = "labels.parquet"  # of `classify`
 SUCCESSOR = ".next"  # the config and checkpoint of a run that will replace the finished one
 
 # What format 1 had no settings for. Those that do nothing without pair history keep their defaults there.
