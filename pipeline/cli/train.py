@@ -48,9 +48,5 @@ def summary(folder: Path, metrics: dict[str, Any]) -> str:
     heading = f"Test scores under the {metrics['protocol']} protocol, with the weights of {epoch}:"
     names = {"Scores": METRICS, "Plot": LEARNING_CURVE, "Report": REPORT}
     files = "\n".join(f"{label}: {folder / name}" for label, name in names.items())
-    if refit := metrics.get("refit"):
-        files = (
-            f"These scores belong to {folder / refit['tested_weights']}. Predictions use weights that "
-            f"went on to learn from all {refit['events']:,} events.\n\n{files}"
-        )
-    return "\n\n".join([heading, text_table(score_rows(metrics["test"])), *score_notes(metrics), files])
+    notes = "\n".join(score_notes(metrics))
+    return "\n\n".join([heading, text_table(score_rows(metrics["test"])), notes, files])

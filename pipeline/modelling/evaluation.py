@@ -4,22 +4,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pipeline.modelling.judging import judge
 from pipeline.reports.run import report_run
 from tgn_core.config import TrainConfig
 from tgn_core.data.graph import Graph
 from tgn_core.data.history import History
 from tgn_core.models.lookup import Named
-from tgn_core.protocol.baselines import baselines
 from tgn_core.protocol.evaluator import Evaluator
-from tgn_core.protocol.rules import RANKED_EVENTS, headline
+from tgn_core.protocol.rules import RANKED_EVENTS
 from tgn_core.protocol.splits import split_graph
+from tgn_core.runs.epochs import is_still_rising
 from tgn_core.runs.folder import METRICS, RunConfig, read_metrics
 from tgn_core.runs.opening import load_run
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 from tgn_core.support.storage import StrPath, all_or_nothing, lock_folder, write_json
 
-OF_ONE_PROTOCOL = ("test", "baselines", "best_baseline")
+OF_ONE_PROTOCOL = ("test", "baselines", "best_baseline", "verdict", "intervals", "examples")
 
 
 def evaluate(
@@ -54,16 +55,8 @@ def evaluate(
                     f"{settings.hidden_share:.0%}. To compare, train with --protocol {protocol}."
                 )
         evaluator = Evaluator(graph, split, split.test, settings.protocol, opened.replay.builder.history)
-        scorers = baselines(evaluator) | {"model": opened.replay.score}
-        ranks = evaluator.rank(scorers, ranked_events)
-        results = {name: evaluator.classify(scorer) | ranks.figures(name) for name, scorer in scorers.items()}
-        test = results.pop("model") | evaluator.describe()
-        best = max(results, key=lambda name: headline(results[name], settings.protocol) or 0)
-        metrics = _under(settings.protocol, metrics) | {
-            "test": test,
-            "baselines": results,
-            "best_baseline": best,
-        }
+        metrics = _under(settings.protocol, metrics) | judge(evaluator, opened.replay, ranked_events)
+        metrics["still_rising"] = is_still_rising(metrics["epochs"], config.settings)
         if opened.is_later_build:
             log.warning(f"These scores are of a later build, so {folder / METRICS} stays as it is.")
             return metrics

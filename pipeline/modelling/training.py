@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline.modelling.evaluation import evaluator_for
+from pipeline.modelling.judging import judge
 from pipeline.reports.run import report_run
 from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import load_graph
@@ -16,7 +18,7 @@ from tgn_core.engine.trainer import Trainer
 from tgn_core.models.lookup import model_class
 from tgn_core.runs import resuming, starting
 from tgn_core.runs.builds import take_sample, with_node_features
-from tgn_core.runs.epochs import best_epoch, train_epochs
+from tgn_core.runs.epochs import best_epoch, is_still_rising, train_epochs
 from tgn_core.runs.exposure import Exposure
 from tgn_core.runs.folder import (
     CHECKPOINT,
@@ -171,7 +173,8 @@ def _train(
         "protocol": config.settings.protocol,
         "epochs": epochs,
         "best_epoch": best_epoch(epochs, config.settings),
-        "test": trainer.test(),
+        "still_rising": is_still_rising(epochs, config.settings),
+        **judge(evaluator_for(trainer.graph, config.settings, trainer.builder.history), trainer.replay),
     }
     sample = take_sample(graph, job.manifest)
     exposure = Exposure.of(graph, split.validation[0], split.test[0])

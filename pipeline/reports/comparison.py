@@ -79,7 +79,7 @@ def comparison_tables(results: Rows) -> list[Table]:
         (
             "One negative for each event",
             CLASSIFYING,
-            "It is random, or for historical AP a pair that met before.",
+            "The negative is random, or for historical AP a pair that met before.",
         ),
     ]
     tables = []

@@ -1,9 +1,8 @@
 """Differences between scores in plain words, which claim no more than their intervals allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tgn_core.protocol.intervals import Estimate
 from tgn_core.protocol.rules import PROTOCOLS
 
 FIGURES = {
@@ -15,18 +14,19 @@ FIGURES = {
     "auc": "AUC",
     "historical_ap": "historical AP",
 }
-VERBS = {1: "beats", 0: "cannot be told apart from", -1: "loses to"}
 
 
-def verdict(ours: str, theirs: str, figure: str, means: tuple[float, float], difference: Estimate) -> str:
-    scores = f"{FIGURES[figure]} {means[0]:.4f} against {means[1]:.4f}"
-    if difference.low is None:
+def verdict(ours: str, theirs: str, figure: str, means: Sequence[float], difference: Sequence[Any]) -> str:
+    """`difference` is the paired one's mean and the two ends of its interval, if it has one."""
+    (mean, low, high), scores = difference, f"{FIGURES[figure]} {means[0]:.4f} against {means[1]:.4f}"
+    if low is None:
         return f"{ours} has too few test events to be judged against {theirs}: {scores}."
-    gap = "a difference of {:+.4f} (95% interval {:+.4f} to {:+.4f})".format(*difference)
-    return f"{ours} {VERBS[difference.sign]} {theirs}: {scores}, {gap}."
+    verb = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told apart from"
+    gap = f"a difference of {mean:+.4f} (95% interval {low:+.4f} to {high:+.4f})"
+    return f"{ours} {verb} {theirs}: {scores}, {gap}."
 
 
-def comparison_verdicts(results: list[dict[str, Any]], paired: Callable[..., Estimate]) -> list[str]:
+def comparison_verdicts(results: list[dict[str, Any]], paired: Callable[..., Sequence[Any]]) -> list[str]:
     """By the headline figure: each against the reference, and the best against the best baseline."""
     protocol, reference = results[0]["protocol"], results[0]["reference"]
     figure = PROTOCOLS[protocol].headline

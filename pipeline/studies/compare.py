@@ -109,7 +109,8 @@ def compare(
 
     with claim_folder(new_folder(KIND) if output is None else Path(output), KIND) as folder:
         jobs = list(_jobs(folder, trained, seeds))
-        work, is_done = (partial(function, ranked_events=ranked_events) for function in (_score, _is_scored))
+        work = partial(_score, ranked_events=ranked_events)
+        is_done = partial(_is_scored, ranked_events=ranked_events)
         failed = run_jobs([job for _, job in jobs], work, is_done, hardware, folder)
         for dataset in opened:
             dataset.check_unchanged(KIND)
@@ -182,6 +183,8 @@ def _is_scored(job: Job, ranked_events: int) -> bool:
 def _score(job: Job, ranked_events: int, **device: Any) -> None:
     train_job(job, **device)
     run = load_run(job.folder, dataset=job.dataset, as_tested=True, model=job.model, **device)
+    if run.is_later_build:
+        raise TgnError(f"{job.dataset} was rebuilt during the {KIND}.")
     evaluator = evaluator_for(run.graph, job.config, run.replay.builder.history)
     card = scorecards(evaluator, {"model": run.replay.score}, ranked_events)["model"]
     with atomic_file(_scorecard_file(job, ranked_events)) as temporary:

@@ -108,7 +108,7 @@ class RunIndex:
 
 def train_job(job: Job, **device: Any) -> None:
     if not job.is_trained():
-        settings = asdict(job.config) | {"model": job.model or job.config.model}
+        settings: dict[str, Any] = asdict(job.config) | {"model": job.model or job.config.model}
         train(job.dataset, job.folder, resume=True, **device, **settings)
 
 

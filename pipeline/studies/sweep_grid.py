@@ -46,7 +46,8 @@ def as_in_version_1(settings: Mapping[str, Any]) -> TrainConfig:
     """How a run reads today that was stored in format 1 by a sweep with these settings."""
     preset = {name: value for name, value in PRESETS[settings["preset"]].items() if name in V1_DEFAULTS}
     chosen = V1_DEFAULTS | preset | V1_SETTINGS | dict(settings) | {"protocol": V1_SETTINGS["protocol"]}
-    return TrainConfig(**(V1_WITH_PAIR_HISTORY if chosen["pair_history"] else {}) | chosen)
+    widths: dict[str, Any] = V1_WITH_PAIR_HISTORY if chosen["pair_history"] else {}
+    return TrainConfig(**widths | chosen)
 
 
 def paper_network(dataset: Path) -> str | None:

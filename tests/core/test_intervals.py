@@ -53,7 +53,7 @@ def test_paired_differences_agree_with_scipy():
         blocks, lambda a, b, axis: (a - b).mean(axis), paired=True, method="percentile", random_state=rng
     ).confidence_interval
     found, width = estimate(ours, theirs), peer.high - peer.low
-    assert found.mean == pytest.approx(ours.mean() - theirs.mean()) and found.sign == 1
+    assert found.mean == pytest.approx(ours.mean() - theirs.mean()) and found.low > 0
     assert (found.low, found.high) == pytest.approx(peer, abs=0.06 * width)
     assert found.high - found.low > width  # widened for having few blocks
     assert estimate(ours).low < estimate(theirs).high  # unpaired, the gain would not show
@@ -66,8 +66,8 @@ def test_lucky_seeds_are_seldom_taken_for_a_better_model(quick):
         return [rng.normal(0, 0.01, (3, 1)) + rng.normal(0, 0.2, (3, 1_500)) for _ in range(2)]
 
     trials = [equal_models() for _ in range(TRIALS)]
-    assert np.mean([estimate(a, b).sign != 0 for a, b in trials]) < 0.1
-    assert np.mean([estimate(a.mean(axis=0), b.mean(axis=0)).sign != 0 for a, b in trials]) > 0.2
+    assert np.mean([not covers(estimate(a, b), 0) for a, b in trials]) < 0.1
+    assert np.mean([not covers(estimate(a.mean(axis=0), b.mean(axis=0)), 0) for a, b in trials]) > 0.2
 
 
 def test_an_interval_stays_within_what_is_possible():
@@ -76,5 +76,5 @@ def test_an_interval_stays_within_what_is_possible():
 
 def test_too_few_values_get_no_interval():
     assert estimate([]) == estimate([[], []], []) == Estimate()
-    assert estimate([1, 0, 1, 0]) == Estimate(0.5) and estimate([1, 1]).sign == 0
+    assert estimate([1, 0, 1, 0]) == Estimate(0.5)
     assert estimate(np.ones(50), np.ones(50)) == (0, 0, 0)

@@ -72,8 +72,11 @@ def test_a_runs_page_gains_the_baselines(dataset, tmp_path):
     run, metrics = pipeline.train(dataset, tmp_path / "run", epochs=1, memory_dim=4)
     page = Page(run)
     assert page.after("random") == f"{metrics['test']['transductive']['random']['ap']:.4f}"
-    assert "MRR" not in page.texts and len(page.pictures) == 1
+    assert "Beside the baselines" not in page.texts and len(page.pictures) == 1
     metrics = pipeline.evaluate(run, dataset=shutil.move(dataset, tmp_path / "moved"))
     page = Page(run)
-    assert page.after("MRR") == f"{metrics['test']['mrr']:.4f}"
+    assert (
+        page.after("MRR").startswith(f"{metrics['test']['mrr']:.4f} [")
+        and "Beside the baselines" in page.texts
+    )
     assert "Temporal Graph Network: moved (synthetic)" in page.texts

@@ -145,7 +145,7 @@ def test_a_refit_can_be_added_resumed_and_replaced(here, monkeypatch, tgn, earli
         patch.setattr(Trainer, "train_epoch", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         pipeline.train("data", "run", resume=True, refit=True)
     assert_same_run(Path("run"), earlier / "run")
-    assert "belong to run/tested.safetensors" in tgn("train", "data", "-o", "run", "--resume", "--refit")
+    assert "belong to tested.safetensors" in tgn("train", "data", "-o", "run", "--resume", "--refit")
     torch.testing.assert_close(weights("run"), weights("refit"), rtol=0, atol=0)
     assert "refit" in pipeline.train("data", "run", resume=True, epochs=3).metrics
     assert "refit" not in pipeline.train("data", "run", overwrite=True, epochs=1, **SMALL).metrics

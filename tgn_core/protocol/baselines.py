@@ -17,8 +17,8 @@ WINDOWS = (500, 5_000, 50_000)  # among which `popularity` chooses
 TUNING_EVENTS, TUNING_NEGATIVES = 1_500, 100  # from the last third of the training period
 
 
-def baselines(evaluator: Evaluator) -> dict[str, Scorer]:
-    """Every baseline, as the evaluator's protocol and split have it."""
+def baselines(evaluator: Evaluator, fits: Taste | None = None) -> dict[str, Scorer]:
+    """Every baseline, as the evaluator's protocol and split have it. `fits` are those of its history."""
     graph, split, history = evaluator.graph, evaluator.split, evaluator.history
     bank, lag = history, evaluator.protocol.edgebank_lag
     if lag and len(split.train) < split.validation[0]:
@@ -27,7 +27,7 @@ def baselines(evaluator: Evaluator) -> dict[str, Scorer]:
 
     late = np.arange(split.validation[0] * 2 // 3, split.validation[0])
     tuning = Evaluator(graph, split, late, evaluator.protocol.name, history)
-    taste = partial(item_to_item, history, Taste(), graph.is_destination)
+    taste = partial(item_to_item, history, fits or Taste(), graph.is_destination)
     return {
         "edgebank": partial(edgebank, bank, start, lag or 1),
         "recency_popularity": partial(recency_popularity, history),

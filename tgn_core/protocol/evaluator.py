@@ -100,8 +100,11 @@ class Evaluator:
 
     def classify(self, scorer: Scorer, cases: list[Case] = CASES) -> dict[str, Any]:
         """{setting: {negatives: {ap, auc, scored, unscored}}}, with `trivial` where a figure is so."""
-        results: dict[str, Any] = {setting: {} for setting, _ in cases}
-        for (setting, kind), scores in self.score_pairs(scorer, cases).items():
+        return self.summarise(self.score_pairs(scorer, cases))
+
+    def summarise(self, by_case: Mapping[Case, np.ndarray]) -> dict[str, Any]:
+        results: dict[str, Any] = {setting: {} for setting, _ in by_case}
+        for (setting, kind), scores in by_case.items():
             chunks, scored = chunk_figures(scores), int(np.isfinite(scores[1]).sum())
             figures = {"ap": _mean(chunks[:, 0]), "auc": _mean(chunks[:, 1])}
             results[setting][kind] = figures | {"scored": scored, "unscored": scores.shape[1] - scored}
@@ -141,14 +144,18 @@ class Evaluator:
 
     def ranking_negatives(self, events: Ids, count: int | None = None) -> Iterator[tuple[Ids, Ids]]:
         """Parts of `events`, each with its [events, negatives] nodes, among which `NONE` is no node."""
-        size, rng = len(self.pool.nodes), np.random.default_rng(SEED)
-        if count is None:
-            count = size if self.protocol.ranks_all or size - 1 <= RANK_ALL_UP_TO else SAMPLED_NEGATIVES
-        count, filtered = min(count, size), self.protocol.filtered
+        count = self.ranking_size if count is None else min(count, len(self.pool.nodes))
+        rng, filtered = np.random.default_rng(SEED), self.protocol.filtered
         for start in range(0, len(events), step := max(1, PAIRS_AT_ONCE // count)):
             part = events[start : start + step]
             drawn = random_negatives(self.history, part, self.pool, count, rng, filtered=filtered)
             yield part, np.where(drawn == self.graph.dst[part, None], NONE, drawn)
+
+    @property
+    def ranking_size(self) -> int:
+        """The most negatives that the protocol ranks an event against."""
+        size = len(self.pool.nodes)
+        return size if self.protocol.ranks_all or size - 1 <= RANK_ALL_UP_TO else min(size, SAMPLED_NEGATIVES)
 
     def describe(self) -> dict[str, Any]:
         """What `metrics.json` says of the events, beside any scores."""

@@ -17,11 +17,6 @@ class Estimate(NamedTuple):
     low: float | None = None  # None with too few
     high: float | None = None
 
-    @property
-    def sign(self) -> int:
-        """1 or -1 if the whole interval lies on that side of zero, else 0."""
-        return 0 if self.low is None or self.high is None else (self.low > 0) - (self.high < 0)
-
 
 def estimate(values: ArrayLike, reference: ArrayLike | None = None) -> Estimate:
     """The mean of [events] or [seeds, events] values in time order, with its 95% interval.

@@ -30,9 +30,3 @@ CASES = [(setting, kind) for setting in ("transductive", "inductive") for kind i
 SPLIT = "0.7,0.15,0.15"
 SEEDS = 3  # with which a study trains each of its models
 RANKED_EVENTS = 25_000  # by `evaluate`; the standard error of their MRR is about 0.003
-
-
-def headline(scores: dict, protocol: str) -> float | None:
-    """The leading figure among the `test` scores of `metrics.json`, or those of a baseline."""
-    is_mrr = PROTOCOLS[protocol].headline == "mrr"
-    return scores.get("mrr") if is_mrr else scores["transductive"]["random"]["ap"]

@@ -24,6 +24,12 @@ def has_finished(epochs: Epochs, config: TrainConfig) -> bool:
     return len(epochs) >= config.epochs or (bool(earlier) and max(latest) <= max(earlier) + config.min_gain)
 
 
+def is_still_rising(epochs: Epochs, config: TrainConfig) -> bool:
+    """Whether the last epoch gained enough on all before it that more of them are worth a try."""
+    *earlier, last = _validation_scores(epochs, config)
+    return not earlier or last > max(earlier) + config.min_gain
+
+
 def train_epochs(trainer: Trainer, path: Path, start: Checkpoint | None = None) -> Epochs:
     """Go on until validation stops improving, and leave the best weights in `trainer.ema_model`."""
     config, best, epochs = trainer.config, {}, []
