@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -100,7 +101,7 @@ def _write_json(table: pa.Table, path: Path) -> None:
 
 def _write_cells(table: pa.Table, path: Path) -> None:
     """Each field of the evidence and each number of an embedding gets a column, and a list is JSON."""
-    table, columns = table.flatten(), {}
+    table, columns = table.flatten(), dict[str, Any]()
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_fixed_size_list(column.type):
             columns |= {f"{name}_{i}": pc.list_element(column, i) for i in range(column.type.list_size)}

@@ -44,7 +44,7 @@ def gather_evidence(
     before = history.events_before(t)
 
     def ages(events: Ids) -> np.ndarray:
-        return np.where(events == NEVER, None, t - history.t[events])
+        return np.ma.masked_where(events == NEVER, t - history.t[events])
 
     earlier, last = count_pairs(history, src, dst, before)
     reverse, last_reverse = count_pairs(history, dst, src, before * (graph.directed & (src != dst)))
@@ -99,7 +99,7 @@ def _closeness(builder: InputBuilder, src: Ids, dst: Ids, before: Ids) -> np.nda
     found = np.where(
         of_sent[:, content.RECEIVED] != 0, of_sent[:, content.RECEIVED], of_sent[:, content.SENT]
     )
-    return np.where(found != 0, found.clip(-1, 1), None)
+    return np.ma.masked_equal(found.clip(-1, 1), 0)
 
 
 def _named(builder: InputBuilder, node: int) -> dict[str, Any]:

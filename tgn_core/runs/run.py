@@ -142,7 +142,7 @@ class Run:
         if len(src) != len(dst) or t is None:
             raise TgnError("Give one source, one destination and one time for each event.")
         t = self._times(t, len(src), "t")
-        rows = np.empty((len(t), 0)) if features is None else np.atleast_2d(np.asarray(features, np.float32))
+        rows = np.atleast_2d(np.asarray(np.empty((len(t), 0)) if features is None else features, np.float32))
         if not len(t):
             return
         if rows.shape != (len(t), width) or not np.isfinite(rows).all():
