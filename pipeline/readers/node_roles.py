@@ -14,6 +14,7 @@ ROLES = ("id", "name", "number", "date", "category", "categories", "text", "skip
 ID, NAME, NUMBER, DATE, CATEGORY, CATEGORIES, TEXT, SKIP = ROLES
 
 BETWEEN_CATEGORIES = r"\s*[|;,]\s*"
+NO_NUMBER = rf"{GAP}|^(?i:unknown|missing|n\.a\.)$"
 FEW_VALUES, WORDS_IN_A_TEXT = 10, 4
 
 NAMES = (r"screenname|username|handle", r"name|title", r".*(name|title)", r"label")  # best first
@@ -44,7 +45,7 @@ def find_name(columns: Mapping[str, pa.Array]) -> str | None:
 
 def guess_role(column: str, cells: pa.Array) -> str:
     """`cells` are text, and null where empty."""
-    values = cells.filter(pc.invert(pc.match_substring_regex(cells, GAP)))
+    values = cells.filter(pc.invert(pc.match_substring_regex(cells, NO_NUMBER)))
     if not len(values):
         return SKIP
     if _has_word(column, CODES) and not _are_words(values):

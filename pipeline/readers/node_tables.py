@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import GAP
 from pipeline.readers.files import open_input
 from pipeline.readers.headers import data_columns, find_columns
 from pipeline.readers.ids import PLACEHOLDERS, SPREADSHEET_ERRORS, IdColumn
@@ -20,6 +19,7 @@ from pipeline.readers.node_roles import (
     DATE,
     ID,
     NAME,
+    NO_NUMBER,
     NUMBER,
     ROLES,
     SKIP,
@@ -99,7 +99,15 @@ class NodeFile:
                 raise TgnError(f"{self.path} has several columns of one name. Rename or remove all but one.")
             cells = {name: _as_text(rows[str(i)]) for name, i in positions.items()}
             given = {name: roles[i] for name, i in positions.items() if i in roles}
+            for name, i in list(positions.items()):
+                if given.get(name, "") in ("", NUMBER) and (items := _vector(name, rows[str(i)])):
+                    del cells[name]
+                    cells |= items
+                    positions |= dict.fromkeys(items, i)
+                    given |= dict.fromkeys(items if name in given else (), NUMBER)
             used = self._roles(cells, given, file.has_header)
+            _tell_roles(self.path, {names[id_column]: ID} | used)
+            used = {name: role for name, role in used.items() if role != SKIP}
             values = [
                 _numbers(file, positions[name], name, role, cells[name], rows)
                 if role in (NUMBER, DATE)
@@ -112,6 +120,7 @@ class NodeFile:
     @contextmanager
     def _opened(self) -> Iterator[TableFile]:
         path, encoding = self.path, self.encoding or ("latin-1" if self.path.name in MOVIELENS else None)
+        is_dat = path.name in MOVIELENS and path.suffix == ".dat"
         with tempfile.TemporaryDirectory() as folder:
             if encoding and path.suffix != ".parquet":
                 with open_input(self.path) as stream:
@@ -122,13 +131,13 @@ class NodeFile:
                             f"--node-encoding {encoding} cannot read {self.path}: {error}."
                         ) from error
             try:
-                yield open_table(path, min_columns=2)
+                yield open_table(path, min_columns=2, separator="::" if is_dat else None)
             except TgnError as error:
                 message = str(error).replace(str(path), str(self.path))
                 message = re.sub(
                     r"Each row needs a source.*", "Each row needs an id and an attribute.", message
                 )
-                fix = " Or name its encoding, as in --node-encoding latin-1." * ("UTF-8" in message)
+                fix = " Or name its encoding, as in --node-encoding latin-1." * ("not UTF-8" in message)
                 raise TgnError(message.replace("with events", "with nodes") + fix) from error
 
     def _given(self, file: TableFile) -> tuple[list[str], dict[int, str]]:
@@ -176,7 +185,7 @@ class NodeFile:
         )
 
     def _roles(self, cells: dict[str, pa.Array], given: dict[str, str], has_header: bool) -> dict[str, str]:
-        """Of the columns that are used. Listing any for features, under a header, leaves out the others."""
+        """Listing any column for features, under a header, leaves out the others."""
         is_selection = has_header and bool(set(given.values()) - {NAME})
         if NAME not in given.values() and (
             name := find_name({n: cells[n] for n in cells if not given.get(n)})
@@ -189,15 +198,12 @@ class NodeFile:
             for name in cells
             if name in given or (name in free and name not in later)
         }
-        by_role = {role: [name for name in roles if roles[name] == role] for role in ROLES}
-        found = "; ".join(f"{role}: {_some(names)}" for role, names in by_role.items() if names)
-        log.info(f"Node columns of {self.path.name}: {found or 'only ids'}")
         if later:
             log.warning(
                 f"Left out {_some(later)}, which may date from after the events. If they do not, give them "
                 f"a role, as in {self.option} {later[0]}:number."
             )
-        return {name: role for name, role in roles.items() if role != SKIP}
+        return roles
 
     def _once_each(self, table: pa.Table, reading: Reading) -> pa.Table:
         distinct = table.group_by(table.column_names, use_threads=False).aggregate([]).sort_by("key")
@@ -217,6 +223,11 @@ def _all_rows(file: TableFile, keys: pa.Array, reading: Reading) -> pa.Table:
         first = pa.table([[name] for name in file.names] + [[1]], rows.column_names)
         rows = pa.concat_tables([first.cast(rows.schema), rows])
         file.names, file.has_header = list(map(str, range(len(file.names)))), False
+    elif not file.has_header and file.separator and len(rows) > 1:
+        # And a header such as `id,2019,2020` from a first row of numbers.
+        names = [str(column[0].as_py() or "").strip() for column in rows.columns[:-1]]
+        if re.fullmatch(IDS, simple(names[0])) and pc.index(keys, names[0]).as_py() < 0:
+            file.names, file.has_header, rows = names, True, rows[1:]
     return rows
 
 
@@ -236,13 +247,28 @@ def _as_text(cells: pa.ChunkedArray) -> pa.Array:
     return pc.if_else(pc.is_in(text, pa.array([*PLACEHOLDERS, *SPREADSHEET_ERRORS])), None, text)
 
 
+def _vector(name: str, cells: pa.ChunkedArray) -> dict[str, pa.Array]:
+    """A column for each item of lists of floats that are all as long, such as embeddings; else none."""
+    if not (hasattr(cells.type, "value_field") and pa.types.is_floating(cells.type.value_type)):
+        return {}
+    widths = pc.unique(pc.list_value_length(cells)).drop_null().to_pylist()
+    return {
+        f"{name}_{i}": _as_text(pc.list_element(cells, i))
+        for i in range(widths[0] if len(widths) == 1 else 0)
+    }
+
+
 def _numbers(
     file: TableFile, position: int, name: str, role: str, cells: pa.Array, rows: pa.Table
 ) -> pa.Array:
     """A date becomes its year, with a fraction."""
-    cells = pc.if_else(pc.match_substring_regex(cells, GAP), None, cells)
+    cells = pc.if_else(pc.match_substring_regex(cells, NO_NUMBER), None, cells)
     if role == DATE:
-        seconds = TimeFormat(has_options=False).fitted(cells).seconds(cells)
+        try:
+            seconds = TimeFormat(has_options=False).fitted(cells).seconds(cells)
+        except TgnError as error:  # its advice is for the events' times
+            cause = str(error).partition(". ")[0]
+            raise TgnError(f"{cause}. Write {name!r} of {file.path} as in 2024-01-31, or skip it.") from error
         numbers = pc.add(pc.divide(seconds, SECONDS_PER_YEAR), 1970)
     else:
         numbers = file.number_format([position]).numbers(cells, rows["line"], file.path)
@@ -253,6 +279,12 @@ def _numbers(
             "should be. Mend it, or leave it empty."
         )
     return numbers
+
+
+def _tell_roles(path: Path, roles: Mapping[str, str]) -> None:
+    by_role = {role: [name for name in roles if roles[name] == role] for role in ROLES}
+    found = "; ".join(f"{role}: {_some(names)}" for role, names in by_role.items() if names)
+    log.info(f"Node columns of {path.name}: {found}")
 
 
 def _some(names: Sequence[str], most: int = 8) -> str:

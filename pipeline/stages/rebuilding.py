@@ -1,6 +1,5 @@
 """Replaying a recipe, and telling whether it gives the same dataset."""
 
-import hashlib
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -32,7 +31,6 @@ PARTS = {
     "versions": dict,
     "results": dict,
 }
-BLOCK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ def rebuild(
             **settings,
         )
     made = recipe_of(Manifest.read(built.dataset))
-    different = [name for name in wanted["results"] if not _came_out(name, built.dataset, wanted, made)]
+    different = [name for name, digest in wanted["results"].items() if made["results"].get(name) != digest]
     return Rebuilt(
         **vars(built),
         identical=not different,
@@ -101,6 +99,8 @@ def _read(path: Path) -> Recipe:
         raise TgnError(f"{path} was written by a newer tgn-pipeline. Upgrade to rebuild it.")
     if recipe.get("inputs") == []:
         raise TgnError(f"{path} names no inputs, as that of a shared copy does, so it cannot be rebuilt.")
+    if "inputs" in recipe and not recipe.get("results"):
+        raise TgnError(f"{path} has no `results` to compare with. Finish its dataset with `tgn build`.")
     lacking = [
         part for part, kind in PARTS.items() if not (recipe.get(part) and isinstance(recipe[part], kind))
     ]
@@ -150,31 +150,6 @@ def _is_same(entry: dict[str, Any], file: Path) -> bool:
     return file.stat().st_size == entry.get("bytes") and (
         "xxh3" not in entry or entry["xxh3"] == stamp_file(file)["sampled"]
     )
-
-
-def _came_out(name: str, dataset: Path, wanted: Recipe, made: Recipe) -> bool:
-    if (digest := made["results"].get(name)) in (None, wanted["results"][name]):
-        return digest is not None
-    ours, theirs = (recipe["versions"].get("pyarrow") for recipe in (made, wanted))
-    return ours != theirs and _digest_as_written_by(dataset / name, ours, theirs) == wanted["results"][name]
-
-
-def _digest_as_written_by(path: Path, ours: str, theirs: str) -> str:
-    """A Parquet footer names the version of Arrow that wrote it, which is no difference in the data."""
-    digest, size = hashlib.sha256(), path.stat().st_size
-    old, new = (
-        bytes([len(mark) % 256]) + mark
-        for mark in (f"parquet-cpp-arrow version {v}".encode() for v in (ours, theirs))
-    )
-    with path.open("rb") as file:
-        file.seek(size - 8)  # the footer's length, and four letters
-        footer_start = size - 8 - int.from_bytes(file.read(4), "little")
-        file.seek(0)
-        while block := file.read(min(BLOCK_BYTES, footer_start - file.tell())):
-            digest.update(block)
-        footer = file.read()[:-8].replace(old, new)
-    digest.update(footer + len(footer).to_bytes(4, "little") + b"PAR1")
-    return digest.hexdigest()
 
 
 def _changes(wanted: Recipe, made: Recipe) -> Iterator[str]:

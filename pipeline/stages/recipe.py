@@ -23,7 +23,7 @@ def recipe_of(manifest: Manifest) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for record in stages.values():
         settings |= record.settings | record.settings.get("options", {})
-    versions = {name: version(name) for name in ("tgn-pipeline", "pyarrow")}
+    versions = {"tgn-pipeline": version("tgn-pipeline")}
     versions |= {name: settings.pop(name) for name in PLUGINS if name in settings}
     identity = settings.pop("identity", {})
     for name in ("source", "options", "device"):  # the device is the machine's choice
@@ -41,9 +41,15 @@ def recipe_of(manifest: Manifest) -> dict[str, Any]:
         "inputs": inputs,
         "versions": versions,
         "featurizer": identity,
-        "results": {name: digest for record in stages.values() for name, digest in record.outputs.items()},
+        "results": {name: manifest.contents.get(digest) for name, digest in results_of(manifest).items()},
     }
     return _without_gaps(recipe)
+
+
+def results_of(manifest: Manifest) -> dict[str, str]:
+    """The SHA-256 of each current file that a model reads."""
+    records = [manifest.stages[stage] for stage in STAGES[1:] if manifest.is_current(stage)]
+    return {name: digest for record in records for name, digest in record.outputs.items()}
 
 
 def write_recipe(path: Path, manifest: Manifest) -> None:

@@ -1,11 +1,18 @@
-"""Short marks of what a stage's result depends on besides its settings: our own code, and the raw files."""
+"""Short marks of our own code, of the raw files, and of what a stage made of them."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from xxhash import xxh3_64
 
+from pipeline.support.arrays import as_numpy
 from tgn_core.support import ids, times
 
 PACKAGE = Path(__file__).parents[1]
@@ -19,6 +26,7 @@ OWN_CODE = {
     "describe": ("reports", "structure"),
 }
 SAMPLES, SAMPLE_BYTES = 16, 2**20
+ROWS, WIDE_ROWS = 2**16, 2**10  # at a time
 
 
 @cache
@@ -39,3 +47,34 @@ def stamp_file(path: Path) -> dict[str, Any]:
             file.seek(start)
             digest.update(file.read(SAMPLE_BYTES))
     return {"bytes": stat.st_size, "modified_ns": stat.st_mtime_ns, "sampled": digest.hexdigest()}
+
+
+def content_digest(path: Path) -> str:
+    """Of a Parquet file's values. Its bytes also depend on the version of Arrow that wrote it."""
+    digests: dict[str, xxh3_64] = defaultdict(
+        xxh3_64
+    )  # one for each part of a column, so batches do not show
+    with pq.ParquetFile(path, pre_buffer=False, buffer_size=SAMPLE_BYTES) as file:
+        is_wide = "features" in file.schema_arrow.names
+        for batch in file.iter_batches(WIDE_ROWS if is_wide else ROWS):
+            for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                for part, values in enumerate(_parts(column)):
+                    digests[f"{name} {part}"].update(values)
+    return xxh3_64(repr({name: each.hexdigest() for name, each in digests.items()}).encode()).hexdigest()
+
+
+def _parts(values: pa.Array) -> Iterator[Any]:
+    """Buffers that together hold the values, and nothing else."""
+    yield as_numpy(values.is_valid().cast(pa.int8())) if values.null_count else np.ones(len(values), np.int8)
+    values = values.drop_null()
+    if hasattr(values.type, "value_field"):
+        yield as_numpy(pc.list_value_length(values).cast(pa.int64()))
+        yield from _parts(values.flatten())
+    elif pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        yield as_numpy(values)
+    else:
+        texts = pa.array(map(repr, values.to_pylist())) if pa.types.is_nested(values.type) else values
+        texts = texts.cast(pa.large_binary() if pa.types.is_binary(texts.type) else pa.large_string())
+        ends = np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :][: len(texts) + 1]
+        yield np.diff(ends)
+        yield memoryview(texts.buffers()[2] or b"")[ends[0] : ends[-1]]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.reports.page import REPORT
-from pipeline.stages.recipe import RECIPE, write_recipe
-from pipeline.stages.stamps import rules_of
+from pipeline.stages.recipe import RECIPE, results_of, write_recipe
+from pipeline.stages.stamps import content_digest, rules_of
 from tgn_core.data.dataset import ACTIVITY, DEGREES, STATS, is_intact
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
@@ -121,10 +121,17 @@ class Workspace:
         outdated = [] if "describe" in self.manifest.stages else DESCRIPTION
         if any((self.folder / name).exists() for name in outdated):
             log.info(f"Removed the outdated statistics and report; `tgn describe {self.folder}` redoes them.")
+        self._digest_results()
         write_recipe(self.new(RECIPE), self.manifest)
         self.manifest.write(self.new(MANIFEST).parent)
         commit(self.folder, [*outdated, *self.outdated])
         self.outdated.clear()
+
+    def _digest_results(self) -> None:
+        known, self.manifest.contents = self.manifest.contents, {}
+        for name, digest in results_of(self.manifest).items():
+            if digest in known or self.new(name).exists() or is_intact(self.folder / name, digest):
+                self.manifest.contents[digest] = known.get(digest) or content_digest(self.path(name))
 
 
 @contextmanager

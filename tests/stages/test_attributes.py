@@ -127,6 +127,20 @@ def test_a_first_row_of_words_is_no_header():
     assert known()[1] == {"bo": {"node:team=red": 1}, "cy": {}, "ann": {"node:team=red": 1}}
 
 
+def test_numbers_may_name_columns_and_come_as_vectors():
+    Path("years.csv").write_text("id,2019,2020\n1,3,4\n2,5,unknown\n3,1,1\n10,1,1\n")
+    build(nodes="years.csv")
+    assert known()[1]["2"] == {"node:2019": 5, "node:2020": 1, "node:2020 is missing": 1}
+    build(nodes=pd.DataFrame({"id": [1, 2, 3, 10], "v": list(np.arange(8).reshape(4, 2) / 4)}))
+    assert known()[1]["2"] == {"node:v_0": 0.5, "node:v_1": 0.75}
+
+
+def test_a_comma_in_a_title_does_not_part_movielens_columns():
+    Path("movies.dat").write_text("1::Toy (1995)::Animation|Comedy\n2::Fée, The (1995)::Comedy\n", "latin-1")
+    build(nodes="movies.dat")
+    assert [each["2"] for each in known()] == ["Fée, The (1995)", {"node:genres=Comedy": 1}]
+
+
 def test_movielens_takes_one_command(tgn):
     Path("ml").mkdir()
     Path("ml/u.data").write_text("1\t1\t5\t881250949\n2\t1\t3\t881250959\n1\t3\t4\t881250969\n")
@@ -169,6 +183,7 @@ def test_movielens_takes_one_command(tgn):
         (b"id,age\n1,5\n", {"node_columns": "age:int"}, "choose from id, name"),
         (b"id,name\n1,B\xf6\n", {}, "--node-encoding latin-1"),
         (b"id,name\n1,B\xf6\n", {"node_encoding": "klingon"}, "cannot read"),
+        (b"id,born\n1,01/02/1990\n", {}, "day or its month first. Write 'born' of people.csv"),
         (b"id,age\n1,5\n", {"bipartite": True}, "--source-nodes or --destination-nodes"),
     ],
 )

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import pipeline
@@ -45,9 +47,9 @@ def test_the_recipe_follows_the_stages_and_gives_the_same_files(tgn):
         ("../raw/people.csv", "nodes"),
     ]
     assert tgn("rebuild", "data/recipe.toml", "-o", "again").endswith("The result is identical.\n")
-    assert len(recipe["results"]) == 5
-    for name, digest in recipe["results"].items():
-        assert file_digest(Path("again", name)) == file_digest(Path("data", name)) == digest
+    assert len(recipe["results"]) == 4
+    for name in recipe["results"]:
+        assert file_digest(Path("again", name)) == file_digest(Path("data", name))
 
 
 def test_moved_and_renamed_inputs_are_found_by_their_digests(tgn):
@@ -65,7 +67,7 @@ def test_moved_and_renamed_inputs_are_found_by_their_digests(tgn):
 def test_a_changed_input_is_named_with_what_it_changed():
     Path("raw/events.csv").write_text(EVENTS.replace(",4\n", ",5\n"))
     rebuilt = pipeline.rebuild("data", "again")
-    assert not rebuilt.identical and rebuilt.different == ["events/part-0.parquet", "features.parquet"]
+    assert not rebuilt.identical and rebuilt.different == ["features.parquet"]
     assert rebuilt.changes == ["data/../raw/events.csv is not the recipe's file"]
 
 
@@ -79,16 +81,27 @@ def test_dataframes_and_companions_are_replayed():
     assert pipeline.rebuild("toy", "toy again").identical
 
 
-def test_another_version_of_arrow_alone_is_no_difference():
-    recipe = tomllib.loads(Path("data/recipe.toml").read_text())
-    ours, theirs = recipe["versions"]["pyarrow"], "99" + recipe["versions"]["pyarrow"][2:]
-    for name, digest in recipe["results"].items():
-        Path("other").write_bytes(Path("data", name).read_bytes().replace(ours.encode(), theirs.encode()))
-        edit(digest, file_digest(Path("other")))
-    assert not pipeline.rebuild("data", "again").identical
-    edit(f'pyarrow = "{ours}"', f'pyarrow = "{theirs}"')
-    rebuilt = pipeline.rebuild("data", "again")
-    assert rebuilt.identical and rebuilt.changes == [f"pyarrow is {ours}, not {theirs}"]
+def test_a_digest_tells_values_apart_however_they_are_written(monkeypatch):
+    def digest(columns, **options):
+        pq.write_table(pa.table(columns), "file.parquet", **options)
+        return stamps.content_digest(Path("file.parquet"))
+
+    columns = {
+        "n": [1, None, 3],
+        "s": ["ab", None, "c"],
+        "l": [[1.0], [], [2.0, 3.0]],
+        "b": [True, False, None],
+    }
+    changes = {
+        "n": [1, 3, None],
+        "s": ["a", None, "bc"],
+        "l": [[], [1.0], [2.0, 3.0]],
+        "b": [True, True, None],
+    }
+    whole = digest(columns)
+    assert len({whole, *(digest(columns | {name: values}) for name, values in changes.items())}) == 5
+    monkeypatch.setattr(stamps, "ROWS", 1)
+    assert digest(columns, compression="zstd", row_group_size=2, use_dictionary=False) == whole
 
 
 @pytest.mark.parametrize(
@@ -98,7 +111,7 @@ def test_another_version_of_arrow_alone_is_no_difference():
         ("min_degree = 1", 'min_degree = "two"', "must be a whole number"),
         ("recipe_version = 1", "recipe_version = 2", "newer tgn-pipeline"),
         ("[results]", "[results", "is not a recipe"),
-        ("[results]", "[other]", "see its `results`"),
+        ("[results]", "[other]", "no `results`"),
         ('option = "nodes"', 'option = "output"', "see its `inputs`"),
     ],
 )

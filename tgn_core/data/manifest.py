@@ -43,6 +43,7 @@ class Manifest:
     node_feature_names: list[str] = field(default_factory=list)  # such as source:age or node:class=PC
     node_features_digest: str = ""
     stages: dict[str, StageRecord] = field(default_factory=dict)
+    contents: dict[str, str] = field(default_factory=dict)  # an output's SHA-256 -> the digest of its values
     format_version: int = FORMAT_VERSION
 
     @classmethod
