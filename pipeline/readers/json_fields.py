@@ -14,11 +14,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pipeline.readers.files import Block, open_input
 from pipeline.readers.jsonlines import json_blocks, parse_object
 from pipeline.readers.layout import check_width
-from tgn_core.support.errors import TgnError
 
 BLOCK_BYTES = 2**18
 MAX_NESTED = 1_000  # an object whose keys are ids would give no end of them
 KEY = re.compile(rb'"([^"\\]*+)"\s*+:\s*+(?!null)')
+WORDS = pa.list_(pa.string())
+LISTS = {str: WORDS} | dict.fromkeys((int, float, bool), pa.list_(pa.float64()))
 
 
 class Field(NamedTuple):
@@ -59,8 +60,6 @@ def _survey(path: Path, state: object) -> dict[str, Field]:
         for keys, value in sorted(examples.items(), key=lambda item: len(item[0]) > 1)
         if (kind := _type(value)) and not (value is None and keys in parents)
     }
-    if not fields:
-        raise TgnError(f"{path} has no rows. Save it as JSON Lines, with one object for each event.")
     return fields
 
 
@@ -83,9 +82,9 @@ def _leaves(record: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ..
 
 
 def _type(value: Any) -> pa.DataType | None:
-    """None for a list that no event has a use for."""
+    """None for a list of neither numbers nor words."""
     if isinstance(value, list):
-        return pa.list_(pa.float64()) if value and isinstance(value[0], int | float) else None
+        return LISTS.get(type(value[0])) if value else None
     return pa.bool_() if isinstance(value, bool) else pa.string()
 
 

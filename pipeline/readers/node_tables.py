@@ -28,7 +28,7 @@ from pipeline.readers.node_roles import (
     is_snapshot,
 )
 from pipeline.readers.reading import Reading
-from pipeline.readers.tabular import TableFile, open_table
+from pipeline.readers.tabular import JsonFile, TableFile, open_table
 from pipeline.readers.times import TimeFormat
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import to_text
@@ -131,7 +131,8 @@ class NodeFile:
                             f"--node-encoding {encoding} cannot read {self.path}: {error}."
                         ) from error
             try:
-                yield open_table(path, min_columns=2, separator="::" if is_dat else None)
+                file = open_table(path, min_columns=2, separator="::" if is_dat else None)
+                yield JsonFile(path, with_word_lists=True) if isinstance(file, JsonFile) else file
             except TgnError as error:
                 message = str(error).replace(str(path), str(self.path))
                 message = re.sub(

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from pipeline.readers.columns import NumberFormat
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Block, NoRows, open_input, read_line
-from pipeline.readers.json_fields import find_fields, flattened
+from pipeline.readers.json_fields import WORDS, find_fields, flattened
 from pipeline.readers.jsonlines import Fault, find_json, parse_block, read_json_lines
 from pipeline.readers.layout import MIN_COLUMNS, check_width, find_layout
 from pipeline.readers.reading import Reading
@@ -105,8 +105,14 @@ class DelimitedFile(TableFile):
 
 
 class JsonFile(TableFile):
-    def __init__(self, path: Path) -> None:
-        self.path, self.fields = path, find_fields(path)
+    def __init__(self, path: Path, with_word_lists: bool = False) -> None:
+        """No event has a use for a list of words, but a node may."""
+        self.path = path
+        self.fields = {
+            name: field for name, field in find_fields(path).items() if with_word_lists or field.type != WORDS
+        }
+        if not self.fields:
+            raise TgnError(f"{path} has no rows. Save it as JSON Lines, with one object for each event.")
         self.names = list(self.fields)
         self.derived = {i for i, field in enumerate(self.fields.values()) if len(field.keys) > 1}
 

@@ -62,6 +62,9 @@ SAVED = {
     "float ids": lambda path: PEOPLE.astype({"id": float}).to_csv(path, index=False),
     "lists": lambda path: PEOPLE.assign(hobbies=PEOPLE.hobbies.str.split("|")).to_parquet(path),
     "json": lambda path: PEOPLE.to_json(path, orient="records", lines=True),
+    "json lists": lambda path: PEOPLE.assign(hobbies=PEOPLE.hobbies.str.split("|")).to_json(
+        path, orient="records"
+    ),
     "workbook": lambda path: PEOPLE.to_excel(path, index=False, engine="openpyxl"),
 }
 
