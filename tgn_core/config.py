@@ -38,6 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "habits": False,
         "taste": False,
         "content": False,
+        "attributes": False,
         "negatives": 1,
         "negative_pool": "destinations",
         "hard_negatives": 0,
@@ -94,6 +95,7 @@ class TrainConfig(Settings):
     habits: bool = setting(True, "Show it a destination's place among the source's latest events.")
     taste: bool = setting(True, "Show it which destinations go together, and which follows which.")
     content: bool = setting(True, "Show it how close two nodes are in their edge features.")
+    attributes: bool = setting(True, "Show it the nodes' attributes, if the dataset has any.")
     decoder_dim: int = setting(
         64, "Width of the decoder's two layers, if it is shown any of those.", minimum=1
     )

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.graphs import random_graph, replay_of, small_config
+from tests import graphs
+from tests.graphs import replay_of, small_config
 from tgn_core.config import AGGREGATORS, MODELS, PRESETS
 from tgn_core.data import taste
 from tgn_core.data.history import index_history
@@ -29,6 +30,11 @@ SRC, DST = np.divmod(np.arange(400), 20)
 def early_fits(monkeypatch):
     monkeypatch.setattr(taste, "FIRST_FIT", 20)
     monkeypatch.setattr(taste, "GROWTH", 1.4)
+
+
+def random_graph(*arguments, **options):
+    attributes = np.random.default_rng(0).standard_normal((20, 3), np.float32)
+    return replace(graphs.random_graph(*arguments, **options), node_features=attributes)
 
 
 def trained(graph, settings, split=None):

@@ -18,6 +18,7 @@ class Inputs:
     habits: bool = False
     taste: bool = False
     content: bool = False
+    attributes: bool = False
     walk_partners: int = 32  # the newest partners of a node, along which walks go
 
     neighbours: int = 0  # a node's latest events

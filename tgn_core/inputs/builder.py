@@ -12,7 +12,7 @@ from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.data.history import index_history
 from tgn_core.data.kernels import node_slots
 from tgn_core.data.taste import Taste
-from tgn_core.inputs import content, habits, pair_history, taste, walks
+from tgn_core.inputs import attributes, content, habits, pair_history, taste, walks
 from tgn_core.inputs.batches import Inputs, Messages, Neighbours, Pairs, Queries, Widths, pad, round_up
 from tgn_core.inputs.messages import make_messages
 from tgn_core.inputs.queries import find_queries, latest_neighbours
@@ -42,9 +42,14 @@ class InputBuilder:
         self, graph: Graph, inputs: Inputs, batch_size: int, fitted: Fitted, *, fixed_shapes: bool = False
     ) -> None:
         self.graph, self.batch_size, self.fitted, self.fixed_shapes = graph, batch_size, fitted, fixed_shapes
-        self.inputs = replace(inputs, content=inputs.content and "projection" in fitted)
+        self.inputs = replace(
+            inputs,
+            content=inputs.content and "projection" in fitted,
+            attributes="source_projection" in fitted,
+        )
         self.history, self.taste = index_history(graph), Taste()
         self.codes, self.features = self._encode(graph.features)
+        self.node_codes = attributes.encode_nodes(graph, fitted)
         node, pair = (sum(group.width for group in each) for each in (self.node_groups(), self.pair_groups()))
         self.widths = Widths(node, pair, self.features.shape[1])
         self._appender: Appender | None = None
@@ -55,7 +60,10 @@ class InputBuilder:
         """The first part of what is fitted. `fit_scaling` adds the rest."""
         width = graph.features.shape[1]
         needed = width and (inputs.content or 0 < inputs.feature_dim < width)
-        return {"projection": content.fit_projection(graph.features, train)} if needed else {}
+        fitted = {"projection": content.fit_projection(graph.features, train)} if needed else {}
+        if inputs.attributes and graph.node_features is not None and graph.node_features.shape[1]:
+            fitted |= attributes.fit_projections(graph, train)
+        return fitted
 
     def fit_scaling(self, src: Ids, dst: Ids, t: Times) -> None:
         """Learn the scale of the columns from pairs of the training period."""
@@ -134,9 +142,13 @@ class InputBuilder:
         def activity(out: Floats, at: int, node: Ids, _: Times, before: Ids) -> None:
             habits.write_activity(out, at, history.by_node, node, before)
 
+        def components(out: Floats, at: int, node: Ids, *_: np.ndarray) -> None:
+            attributes.write_components(out, at, self.node_codes, node)
+
         return [
             *[Group("pair_history", pair_history.NODE_WIDTH, ages)] * inputs.pair_history,
             *[Group("habits", habits.NODE_WIDTH, activity)] * inputs.habits,
+            *[Group("attributes", attributes.NODE_WIDTH, components)] * inputs.attributes,
         ]
 
     def pair_groups(self) -> list[Group]:
@@ -164,12 +176,16 @@ class InputBuilder:
         def cosines(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
             content.write_content(out, at, history, self.codes, src, dst, before)
 
+        def likeness(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+            attributes.write_likeness(out, at, history.partners, self.node_codes, src, dst, before)
+
         return [
             *[Group("pair_history", pair_history.PAIR_WIDTH, ages)] * inputs.pair_history,
             *[Group("walks", 2 * walks.WIDTH, paths)] * inputs.pair_history,
             *[Group("habits", habits.PAIR_WIDTH, ranks)] * inputs.habits,
             *[Group("taste", taste.PAIR_WIDTH, fit)] * inputs.taste,
             *[Group("content", content.PAIR_WIDTH, cosines)] * inputs.content,
+            *[Group("attributes", attributes.PAIR_WIDTH, likeness)] * inputs.attributes,
         ]
 
     def _queries(self, nodes: Ids, slot: Ids, t: Times, before: Ids, size: int, attended: int) -> Queries:

@@ -9,7 +9,7 @@ from tgn_core.models.layers import Linear, linear
 
 def decoder_inputs(config: TrainConfig) -> Inputs:
     """The groups of columns that the settings ask for."""
-    groups = config.pair_history, config.habits, config.taste, config.content
+    groups = config.pair_history, config.habits, config.taste, config.content, config.attributes
     return Inputs(*groups, config.walk_partners, destination_neighbours=False)
 
 
