@@ -6,19 +6,20 @@ python -m benchmarks.films attributes ml-100k WORK [--seeds 3]
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import pipeline
-from tgn_core import Evaluator, load_graph, load_run, split_graph
+from tgn_core import Evaluator, TrainConfig, load_graph, load_run, split_graph
 from tgn_core.data.history import count_events
 
 TOP, FEW_EVENTS, DAY = 10, 5, 86_400
 WINDOWS = 7, 14, 30, 60  # days over which recent popularity is counted
 
 
-def build(source: Path, folder: Path, **options: object) -> Path:
+def build(source: Path, folder: Path, **options: Any) -> Path:
     tables = {"source_nodes": source / "u.user", "destination_nodes": source / "u.item"}
     return pipeline.build("table", source, folder, **tables, **options).dataset
 
@@ -40,7 +41,7 @@ def popular(past: pd.DataFrame, users: list[str], since: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["node", "partner"])
 
 
-def precision(source: Path, work: Path, month: str, seeds: int) -> None:
+def precision(source: Path, work: Path, month: str, seeds: int, **settings: Any) -> None:
     """Of ten suggestions on the month's eve, the share that a user who is active in it goes on to rate."""
     start, end = (pd.Period(month).start_time.timestamp(), (pd.Period(month) + 1).start_time.timestamp())
     events = ratings(build(source, work / "all"))
@@ -52,7 +53,7 @@ def precision(source: Path, work: Path, month: str, seeds: int) -> None:
 
     found = {f"popularity, {days} days": hits(popular(past, users, start - days * DAY)) for days in WINDOWS}
     for seed in range(seeds):
-        run = pipeline.train(dataset, work / f"{month}-seed{seed}", seed=seed, refit=True, resume=True).folder
+        run = pipeline.train(dataset, work / f"{month}-seed{seed}", seed=seed, refit=True, **settings).folder
         for name, as_tested in ("refit", False), ("without refit", True):
             known = [user for user in users if user in set(past.node) or not as_tested]
             suggested = pipeline.predict(run, known, TOP, new_only=True, as_tested=as_tested).to_pandas()
@@ -65,21 +66,20 @@ def precision(source: Path, work: Path, month: str, seeds: int) -> None:
     print(f"Earlier users, refit less 30 days' popularity: {gain.mean():.3f} ± {1.96 * gain.sem():.3f}")
 
 
-def attributes(source: Path, work: Path, seeds: int) -> None:
+def attributes(source: Path, work: Path, seeds: int, **settings: Any) -> None:
     """Test MRR with and without node features, on the same events and negatives."""
     rows = []
     for name, node_features in ("with", True), ("without", False):
         dataset = build(source, work / name, node_features=node_features)
         for seed in range(seeds):
-            folder = pipeline.train(dataset, work / f"{name}-seed{seed}", seed=seed, resume=True).folder
+            folder, metrics = pipeline.train(dataset, work / f"{name}-seed{seed}", seed=seed, **settings)
             run = load_run(folder, as_tested=True)
             graph, history, split = run.graph, run.replay.builder.history, split_graph(run.graph)
-            ranks = Evaluator(graph, split, split.test, history=history).rank({"model": run.replay.score}, 0)
-            before = history.events_before(graph.t[ranks.events])
-            has_few = count_events(history.by_node, graph.src[ranks.events], before) < FEW_EVENTS
-            reciprocal = 1 / ranks.by_scorer["model"]
+            before = history.events_before(graph.t[split.test])
+            events = split.test[count_events(history.by_node, graph.src[split.test], before) < FEW_EVENTS]
+            few = Evaluator(graph, split, events).rank({"model": run.replay.score}).figures("model")
             rows.append(
-                (name, seed, reciprocal[has_few].mean(), reciprocal.mean(), has_few.sum(), len(has_few))
+                (name, seed, few["mrr"], metrics["test"]["mrr"], few["ranked"], metrics["test"]["ranked"])
             )
     table = pd.DataFrame(rows, columns=["attributes", "seed", "MRR, few", "MRR, all", "few", "all"])
     print(table.round(4), table.drop(columns="seed").groupby("attributes").mean().round(4), sep="\n")
@@ -92,8 +92,10 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--month", default="1998-04")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=TrainConfig.epochs)
     given = parser.parse_args()
+    settings = {"epochs": given.epochs, "resume": True}
     if given.figure == "precision":
-        precision(given.source, given.work, given.month, given.seeds)
+        precision(given.source, given.work, given.month, given.seeds, **settings)
     else:
-        attributes(given.source, given.work, given.seeds)
+        attributes(given.source, given.work, given.seeds, **settings)

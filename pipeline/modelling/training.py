@@ -111,8 +111,8 @@ def train(
         if job.parent and config.init_from:
             starting.start_from(trainer, job.parent, config.init_from)
         folder = folder or held.enter_context(claim_folder(new_folder(dataset.resolve().name), KIND))
-        is_continued = resumed is not None or parent == folder.resolve()
-        return Trained(folder, _train(trainer, folder, job, start, [] if is_continued else [OBSERVED]))
+        predecessor = folder if resumed and (folder / MODEL).is_file() else config.unchanged_parent()
+        return Trained(folder, _train(trainer, folder, job, start, predecessor))
 
 
 def _new(dataset: Path, settings: dict[str, Any]) -> Job:
@@ -154,14 +154,15 @@ def _resumed(
     job = Job(config, with_node_features(graph, manifest, config.node_feature_names, dataset), manifest)
     if config.init_from is None or (folder / CHECKPOINT).is_file() or (folder / MODEL).is_file():
         return job
-    if not (path := config.init_from / MODEL).is_file() or file_digest(path) != config.init_digest:
-        raise TgnError(f"{path}, from which the run began, has changed. Train again with --overwrite.")
-    return job._replace(parent=load_model(path))
+    if not config.unchanged_parent():
+        raise TgnError(f"{config.init_from}, where the run began, has changed. Train again with --overwrite.")
+    return job._replace(parent=load_model(config.init_from / MODEL))
 
 
 def _train(
-    trainer: Trainer, folder: Path, job: Job, start: resuming.Start | None, outdated: list[str]
+    trainer: Trainer, folder: Path, job: Job, start: resuming.Start | None, predecessor: Path | None
 ) -> dict[str, Any]:
+    """The run takes over the saved events of its `predecessor`."""
     config, graph, split = job.config, job.graph, trainer.split
     checkpoint = resuming.begin(folder, config, start)
     when = (
@@ -178,10 +179,12 @@ def _train(
     }
     sample = take_sample(graph, job.manifest)
     exposure = Exposure.of(graph, split.validation[0], split.test[0])
-    with all_or_nothing(folder, outdated=[SUCCESSOR, TESTED_MODEL, LABELS, *outdated]) as staged:
+    with all_or_nothing(folder, outdated=[SUCCESSOR, TESTED_MODEL, LABELS, OBSERVED]) as staged:
         config.write(folder, into=staged)
         if checkpoint.parent != folder and checkpoint.is_file():
             shutil.copyfile(checkpoint, staged / CHECKPOINT)
+        if predecessor and (predecessor / OBSERVED).is_file():
+            shutil.copyfile(predecessor / OBSERVED, staged / OBSERVED)
         save_model(staged / (TESTED_MODEL if config.refit else MODEL), trainer.replay, sample, exposure)
         if config.refit:
             log.info(f"Refitting on all {graph.num_events:,} events")

@@ -222,6 +222,9 @@ def test_saved_events_are_there_again_and_are_never_judged(here):
     assert pipeline.evaluate("run")["test"] == scores
     pipeline.train("data", "run", resume=True, epochs=3)
     assert load_run("run").graph.num_events == len(EVENTS) + 1
+    for folder in "tuned", "run":
+        pipeline.train("later", folder, init_from="run", overwrite=True, epochs=1)
+        assert load_run(folder, dataset="data").graph.num_events == len(EVENTS) + 1
     pipeline.train("data", "run", overwrite=True, epochs=1, **SMALL)
     assert load_run("run").graph.num_events == EARLY
     observe(run, EVENTS[-1:])

@@ -8,7 +8,7 @@ from tgn_core.config import TrainConfig
 from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.protocol.rules import CASES, PROTOCOLS
 from tgn_core.support.errors import TgnError
-from tgn_core.support.storage import check_version, read_json, relative_path, settle, write_json
+from tgn_core.support.storage import check_version, file_digest, read_json, relative_path, settle, write_json
 
 FORMAT_VERSION = 2
 KIND = "run"
@@ -82,6 +82,11 @@ class RunConfig:
     @classmethod
     def find(cls, folder: Path) -> Self | None:
         return cls.read(folder) if (folder / CONFIG).is_file() else None
+
+    def unchanged_parent(self) -> Path | None:
+        """The run that this one fine-tunes, if it still has the weights that it had."""
+        path = self.init_from and self.init_from / MODEL
+        return self.init_from if path and path.is_file() and file_digest(path) == self.init_digest else None
 
     def fits(self, manifest: Manifest) -> bool:
         """Whether this is the very build that the run was trained on."""
