@@ -74,4 +74,5 @@ def main() -> None:
     log = logging.getLogger("tgn")
     log.handlers = [ToStandardError()]
     log.setLevel(logging.INFO)
+    gc.set_threshold(100_000)  # imports and parsers make many objects but few cycles, so hunt seldom
     atexit.register(gc.freeze)  # or a last hunt for cycles in the libraries delays the exit by 0.15 s

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 import pyarrow as pa
-from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.readers.files import Block, open_input
 from pipeline.readers.jsonlines import json_blocks, parse_object
@@ -35,20 +34,11 @@ def find_fields(path: Path) -> dict[str, Field]:
 
 @lru_cache(maxsize=256)  # a file is opened once to plan and once to read
 def _survey(path: Path, state: object) -> dict[str, Field]:
-    """Only a block with a key that is new, or was null so far, is parsed."""
     examples: dict[tuple[str, ...], Any] = {}
     seen: set[bytes] = set()
-    usual_line = b""
     with open_input(path) as stream:
         for block in json_blocks(stream, BLOCK_BYTES):
-            if _has_only_keys_of(usual_line, block):
-                continue
-            last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
-            usual_line = last_line if b"null" not in last_line else b""
-            if (keys := set(KEY.findall(block.data))) <= seen and examples:
-                continue
-            seen |= keys
-            for line in block.data.split(b"\n"):
+            for line in _lines_to_parse(block, seen):
                 for keys_to_it, value in _leaves(parse_object(line) or {}):
                     has_room = len(keys_to_it) == 1 or len(examples) < MAX_NESTED
                     if has_room and examples.get(keys_to_it) in (None, []):
@@ -63,14 +53,29 @@ def _survey(path: Path, state: object) -> dict[str, Field]:
     return fields
 
 
-def _has_only_keys_of(line: bytes, block: Block) -> bool:
+def _lines_to_parse(block: Block, seen: set[bytes]) -> list[bytes]:
+    """The first if it stands for all; else all, if any has a key that is new or was null so far."""
+    first = block.data[: block.data.index(b"\n")]
+    if not re.search(rb"null|\[\s*\]", first) and parse_object(first) and _all_have_keys_of(first, block):
+        return [first]
+    if (keys := set(KEY.findall(block.data))) and keys <= seen:
+        return []
+    seen |= keys
+    return block.data.split(b"\n")
+
+
+def _all_have_keys_of(line: bytes, block: Block) -> bool:
     """Most files have the same keys on every line, and to compare them is far quicker than to search."""
     keys, data = re.findall(rb'"[^"]*":', line), np.frombuffer(block.data, np.uint8)
-    ends = np.flatnonzero((data[:-1] == ord('"')) & (data[1:] == ord(":"))) + 2
-    return 0 < len(ends) == block.lines * len(keys) and all(
-        sliding_window_view(data, len(key))[ends[i :: len(keys)] - len(key)].tobytes() == key * block.lines
-        for i, key in enumerate(keys)
-    )
+    colons = np.flatnonzero(data == ord(":"))
+    ends = colons[data[colons - 1] == ord('"')] + 1
+    if not keys or len(ends) != block.lines * len(keys):
+        return False
+    for key, own_ends in zip(keys, ends.reshape(block.lines, -1).T, strict=True):
+        at_each_byte = np.ndarray(len(data) - len(key) + 1, f"V{len(key)}", block.data, strides=1)
+        if at_each_byte[own_ends - len(key)].tobytes() != key * block.lines:
+            return False
+    return True
 
 
 def _leaves(record: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], Any]]:

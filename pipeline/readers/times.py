@@ -1,6 +1,5 @@
 """Deciding how a column writes its times. A column has one reading, and where two fit, the user is asked."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -152,12 +151,9 @@ def modern_seconds(values: pa.Array) -> pa.Array:
 
 
 def _find_spelling(values: pa.Array, known: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
-    texts = _digits(values[:: len(values) // FIRST_ROWS + 1]).drop_null().to_pylist()
-    texts = [text for text in texts if not re.match(NO_DATE, text)]
-    for spelling in known:
-        if texts and sum(bool(re.match(spelling[0], text)) for text in texts) >= MOST * len(texts):
-            return spelling
-    return None
+    texts = _digits(values[:: len(values) // FIRST_ROWS + 1])
+    texts = texts.filter(pc.invert(pc.match_substring_regex(texts, NO_DATE)))
+    return next((spelling for spelling in known if share_matching(texts, spelling[0]) >= MOST), None)
 
 
 def _spelt_out(values: pa.Array, spelling: tuple[str, str]) -> pa.Array:

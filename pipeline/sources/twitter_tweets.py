@@ -210,7 +210,7 @@ def _first_version(tweet: Record, tweet_id: str) -> str:
     versions = tweet.get("edit_history_tweet_ids") or tweet.get("edit_history_post_ids")
     if history := tweet.get("edit_history"):  # v1.1
         versions = history.get("edit_tweet_ids")
-    elif edit := tweet.get("edit_info", {}).get("edit"):  # an archive
+    elif "edit_info" in tweet and (edit := tweet["edit_info"].get("edit")):  # an archive
         versions = [edit.get("initialTweetId"), tweet_id]
     if versions and len(versions) > 1 and tweet_id in map(str, versions):
         return _id(versions[0]) or tweet_id
