@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -68,14 +69,15 @@ def decimal_mark(*columns: pa.Array) -> str:
 class NumberFormat:
     """How a table writes its numbers. The first rows that show a decimal mark settle it for all."""
 
+    path: Path
     separator: str  # only CSV has one, and only there may a comma part decimals
     first_block: Sequence[pa.Array]  # the columns of numbers
     blocks: Callable[[], Iterable[pa.Table]]  # the same columns, to the end of the file
 
-    def numbers(self, cells: pa.Array, lines: pa.Array, file: object) -> pa.Array:
-        return to_numbers(cells, self.has_decimal_comma(cells, lines, file))
+    def numbers(self, cells: pa.Array, lines: pa.Array) -> pa.Array:
+        return to_numbers(cells, self.has_decimal_comma(cells, lines))
 
-    def has_decimal_comma(self, cells: pa.Array, lines: pa.Array, file: object) -> bool:
+    def has_decimal_comma(self, cells: pa.Array, lines: pa.Array) -> bool:
         """Stops at a number such as 1.234 that the whole file leaves in doubt."""
         if self.first_mark == "." or not is_text(cells) or not may_contain(cells, b".,"):
             return False
@@ -87,7 +89,7 @@ class NumberFormat:
         has_other = pc.match_substring(cells, "." if is_usual else ",")
         if (row := pc.index(pc.and_(has_other, pc.match_substring_regex(cells, MARKED)), True).as_py()) >= 0:
             raise TgnError(
-                f"{file} line {lines[row]}: the mark in {cells[row].as_py()!r} could part thousands or "
+                f"{self.path} line {lines[row]}: the mark in {cells[row].as_py()!r} could part thousands or "
                 "decimals. Save the file with commas between the columns, decimal points and no "
                 "thousands separators."
             )

@@ -137,7 +137,7 @@ class EdgeList:
 
     def _are_words(self, cells: pa.Array, lines: pa.Array) -> pa.Array:
         """Neither a number nor a way to say that there is none."""
-        is_number = self._number_format.numbers(cells, lines, self.file.path).is_valid()
+        is_number = self._number_format.numbers(cells, lines).is_valid()
         if pc.all(is_number).as_py():
             return pc.invert(is_number)
         is_gap = pc.match_substring_regex(pc.utf8_trim_whitespace(to_text(cells)), GAP).fill_null(True)
@@ -147,7 +147,7 @@ class EdgeList:
         cells = rows[str(self.label)]
         if self.label_type == pa.string():
             return pc.utf8_trim_whitespace(to_text(cells))
-        numbers = self._number_format.numbers(cells, rows["line"], self.file.path)
+        numbers = self._number_format.numbers(cells, rows["line"])
         if numbers.null_count and (row := pc.index(self._are_words(cells, rows["line"]), True).as_py()) >= 0:
             raise TgnError(
                 f"{self.file.path} line {rows['line'][row]}: the label {cells[row].as_py()!r} is not a "
@@ -159,7 +159,7 @@ class EdgeList:
         """[width, rows]. A gap becomes 0, and a word NaN."""
         cells = self._feature_cells(rows, position)
         if (width := self._widths.get(position)) is None:
-            numbers = np.asarray(self._number_format.numbers(cells, rows["line"], self.file.path))[None]
+            numbers = np.asarray(self._number_format.numbers(cells, rows["line"]))[None]
             if pa.types.is_nested(cells.type) or not np.isnan(numbers).any():
                 return numbers
             gaps = np.isnan(numbers[0]) & ~np.asarray(self._are_words(cells, rows["line"]))
@@ -179,16 +179,17 @@ class EdgeList:
 
 
 def _packing(cells: pa.Array) -> str | None:
-    """What stands between the numbers, if a column has several in a cell."""
+    """What stands between the numbers, if a column has a list of them in a cell."""
     cells = cells[:1000].drop_null()[:20]
     if not is_text(cells) or not len(cells) or re.fullmatch(NUMBER, cells[0].as_py()):
         return None
     if any(to_numbers(cells, comma).null_count <= len(cells) / 2 for comma in (False, True)):
         return None
+    if share_matching(cells, rf"^\({NUMBER}\)$"):  # an accountant's negative number
+        return None
     cells = pc.ascii_trim(cells, BRACKETS)
-    return next(
-        (each for each in PACKINGS if share_matching(cells, f"^{NUMBER}({each}{NUMBER})*$") > 0.5), None
-    )
+    fitting = (each for each in PACKINGS if share_matching(cells, f"^{NUMBER}({each}{NUMBER})*$") > 0.5)
+    return next(fitting, None)
 
 
 def open_edge_lists(files: Sequence[Path], open_one: Callable[[Path], EdgeList]) -> list[EdgeList]:

@@ -272,7 +272,7 @@ def _numbers(
             raise TgnError(f"{cause}. Write {name!r} of {file.path} as in 2024-01-31, or skip it.") from error
         numbers = pc.add(pc.divide(seconds, SECONDS_PER_YEAR), 1970)
     else:
-        numbers = file.number_format([position]).numbers(cells, rows["line"], file.path)
+        numbers = file.number_format([position]).numbers(cells, rows["line"])
     fits = pc.less(pc.abs(numbers), float(np.finfo(np.float32).max)).fill_null(False)
     if (row := pc.index(pc.and_not(cells.is_valid(), fits), True).as_py()) >= 0:
         raise TgnError(

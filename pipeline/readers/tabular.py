@@ -61,9 +61,8 @@ class TableFile(ABC):
 
     def number_format(self, columns: Sequence[int]) -> NumberFormat:
         """By the given columns alone, since others may hold lists or addresses."""
-        return NumberFormat(
-            self.separator, [self.sample.column(i) for i in columns], partial(self.blocks, columns)
-        )
+        first_block = [self.sample.column(i) for i in columns]
+        return NumberFormat(self.path, self.separator, first_block, partial(self.blocks, columns))
 
     def listing(self) -> str:
         """The columns, for a message."""

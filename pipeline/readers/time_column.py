@@ -43,7 +43,7 @@ class TimeColumn:
         cells, *time_of_day = (rows[str(position)].combine_chunks() for position in self.positions)
         if time_of_day:
             return join_date_and_time(cells, time_of_day[0], self.file.sample.column(self.positions[1]))
-        has_comma = self.number_format.has_decimal_comma(cells, rows["line"], self.file.path)
+        has_comma = self.number_format.has_decimal_comma(cells, rows["line"])
         return with_points(cells) if has_comma else cells
 
     @cached_property

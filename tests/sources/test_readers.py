@@ -78,6 +78,7 @@ def test_packed_files_are_read_and_cut_ones_refused(codec):
         ("1,2,10\n3,4,-1\n5,6,2\n", "Pass --time"),
         (with_times("01/02/2024", "03/02/2024"), "--date-order"),
         ("src,dst,t,f0\na,b,1,2\na,b,2,inf\n", "line 3: the feature 'f0' is not a finite"),
+        ("src,dst,t,f0\na,b,1,(0.25)\n", "line 2: the feature 'f0' is not a finite"),
         ("src;dst;t;f0\na;b;1;2,5\na;b;2;1.25\n", "line 3: the feature 'f0' is not a finite"),
         ("a b 2024-01-02 10:00\nb c 2024-01-02 11:00\n", "spaces both inside its times"),
         (CLEAN + 'a,"b,5\nc,d,6\ne,"f,7\n', "line 4: a quotation mark"),

@@ -38,7 +38,7 @@ class ResultTable:
             # LIWC leaves a cell blank where no score applies.
             cells = [rows[str(i)].cast(pa.string()).fill_null("0") for i in columns]
             numbers = np.column_stack(
-                [number_format.numbers(each, rows["line"], path).to_numpy() for each in cells]
+                [number_format.numbers(each, rows["line"]).to_numpy() for each in cells]
             )
             checked = feature_lists(numbers, self.names, rows["line"], str(path))
             blocks.append(checked.values.to_numpy().reshape(numbers.shape))
