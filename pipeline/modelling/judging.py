@@ -16,7 +16,7 @@ from tgn_core.protocol.negatives import NONE
 from tgn_core.protocol.scorecard import Scorecard, chunk_values, rank_values
 from tgn_core.support.times import format_time
 
-QUICK_PAIRS = 250_000  # about as many as one validation scores
+QUICK_PAIRS = 200_000  # fewer than one validation scores
 FEWEST_QUICK_EVENTS = 30
 EXAMPLES, SUGGESTIONS = 6, 3
 

@@ -12,6 +12,7 @@ from tgn_core.runs.folder import LEARNING_CURVE, RunConfig
 
 SETTINGS_NOTE = "Transductive covers every test edge; inductive, those with a node unseen in training."
 NEGATIVES_NOTE = "A random negative swaps the destination; a historical one is a pair that met earlier."
+EXAMPLES_NOTE = "Test events drawn at random. Choices are among the same candidates as the rank."
 FIGURES_NOTE = (
     "MRR is the mean of 1 / the true destination's rank, and hits@10 how often that is in the first ten. "
     f"{PAIRS_NOTE} AP and AUC tell true pairs from one negative each, where guessing gives about 0.5. "
@@ -46,9 +47,7 @@ def report_run(folder: Path, config: RunConfig, metrics: dict[str, Any]) -> None
         [
             Table("Against the best baseline", interval_rows(metrics), FIGURES_NOTE),
             _periods_table(metrics["periods"], settings),
-            Table(
-                "Example predictions", examples, "Test events drawn at random, each scored from earlier ones."
-            ),
+            Table("Example predictions", examples, EXAMPLES_NOTE),
             Table("Test scores", score_rows(metrics["test"]), f"{SETTINGS_NOTE} {NEGATIVES_NOTE}"),
             Table(
                 "Beside the baselines",

@@ -1,18 +1,15 @@
 """What a comparison sets side by side, and the terms that all of them share."""
 
-import hashlib
-import inspect
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.studies.jobs import Dataset
+from pipeline.studies.model_code import code_digest
 from tgn_core.config import MODELS, TrainConfig
 from tgn_core.data.dataset import load_graph
-from tgn_core.models.interface import Model
 from tgn_core.models.lookup import Named, model_class
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import flag
@@ -63,7 +60,7 @@ def contenders(
     for name, dataset, options in chosen:
         config = TrainConfig.of(options | {term: getattr(shared, term) for term in TERMS})
         model_type = model_class(config, options["model"])
-        code = "" if config.model in MODELS else _code_digest(model_type)
+        code = "" if config.model in MODELS else code_digest(model_type)
         found.append(Contender(name, dataset, config, options["model"], code))
     for first, second in combinations(found, 2):
         if (first.dataset, first.config, first.code) == (second.dataset, second.config, second.code):
@@ -86,13 +83,3 @@ def check_same_edges(datasets: Sequence[Dataset]) -> None:
 
 def _model_name(model: Named) -> str:
     return model.__name__ if isinstance(model, type) else str(model)
-
-
-def _code_digest(model: type[Model]) -> str:
-    """Of its methods' text, so that an edited model is trained again. Python keeps none for `exec`."""
-    digest = hashlib.sha256()
-    for owner in model.__mro__[: model.__mro__.index(Model)]:
-        for member in vars(owner).values():
-            with suppress(OSError, TypeError):
-                digest.update(inspect.getsource(member).encode())
-    return digest.hexdigest()[:8]

@@ -11,6 +11,7 @@ import pytest
 
 import pipeline
 from pipeline.reports.latex import latex_table
+from pipeline.studies.model_code import code_digest
 from tests.datasets import write_dataset
 from tests.docs.test_manual import ROOT, examples
 from tests.graphs import habitual_graph
@@ -137,6 +138,27 @@ def test_the_manuals_model_is_trained_compared_and_predicts(tgn, dataset, tmp_pa
     assert by_name() != study.runs[0]["run"]
     monkeypatch.undo()
     del sys.modules["mixer"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("import torch", "# a comment\nimport torch", True),
+        ("UNUSED = 1", "UNUSED = 2", True),
+        ("/ SCALE", "* SCALE", False),
+        ("SCALE = 10", "SCALE = 20", False),
+        ("pair_history=True", "pair_history=False", False),
+        ("nn.ReLU()", "nn.GELU()", False),
+    ],
+)
+def test_which_edits_make_another_model(old, new, is_same):
+    source = next(examples(ROOT / "docs/models.md"))[1].replace("/ 10", "/ SCALE") + "SCALE = 10\nUNUSED = 1"
+
+    def digest(text):
+        exec(text, names := {"__name__": "notebook"})
+        return code_digest(names["Mixer"])
+
+    assert old in source and (digest(source) == digest(source.replace(old, new))) == is_same
 
 
 def test_workers_take_a_class_from_a_notebook_and_change_no_result(dataset, tmp_path):
