@@ -45,7 +45,13 @@ def grid(aggregators: Sequence[str], batch_sizes: Sequence[int], seeds: int) -> 
 def as_in_version_1(settings: Mapping[str, Any]) -> TrainConfig:
     """How a run reads today that was stored in format 1 by a sweep with these settings."""
     preset = {name: value for name, value in PRESETS[settings["preset"]].items() if name in V1_DEFAULTS}
-    chosen = V1_DEFAULTS | preset | V1_SETTINGS | dict(settings) | {"protocol": V1_SETTINGS["protocol"]}
+    chosen: dict[str, Any] = {
+        **V1_DEFAULTS,
+        **preset,
+        **V1_SETTINGS,
+        **settings,
+        "protocol": V1_SETTINGS["protocol"],
+    }
     widths: dict[str, Any] = V1_WITH_PAIR_HISTORY if chosen["pair_history"] else {}
     return TrainConfig(**widths | chosen)
 
