@@ -69,9 +69,8 @@ class EdgeList:
     def _first_filled(self, *columns: int) -> pa.Table:
         """The first block with anything in the first of these columns, which may lie far down."""
         blocks = chain([self.file.sample], self.file.blocks(columns))
-        return next(
-            (rows for rows in blocks if rows[str(columns[0])].null_count < len(rows)), self.file.sample
-        )
+        filled = (rows for rows in blocks if rows[str(columns[0])].null_count < len(rows))
+        return next(filled, self.file.sample)
 
     @cached_property
     def label_type(self) -> pa.DataType | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.readers.columns import GAP, decimal_mark, to_numbers
+from pipeline.readers.columns import GAP, decimal_mark, may_contain, to_numbers
 from pipeline.readers.dated_lines import parse_inside
 from pipeline.readers.delimited import read_delimited
 from pipeline.readers.files import Stream
@@ -113,7 +113,9 @@ def _items(cells: pa.Array) -> pa.Array:
 
 
 def _numbers(reading: Reading, field: str, cells: pa.Array) -> pa.Array:
-    numbers = to_numbers(cells, decimal_mark(cells) == ",")
+    # These are too small to have thousands, so the mark in 4,500 or 4.500 parts decimals.
+    has_comma = is_text(cells) and may_contain(cells, b",") and decimal_mark(cells) != "."
+    numbers = to_numbers(cells, has_comma)
     if numbers.null_count > cells.null_count and is_text(cells):
         is_gap = pc.match_substring_regex(to_keys(cells.filter(numbers.is_null())), GAP)
         reading.note(f"Left {field!r} empty where it is no number", pc.sum(pc.invert(is_gap)).as_py())

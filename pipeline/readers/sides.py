@@ -81,7 +81,7 @@ def check_one_kind(files: pa.Table) -> None:
 
 def _are_numbered_apart(ends: Sequence[np.ndarray], src: str, dst: str) -> bool:
     """The less the columns' names suggest one kind of node, the less evidence it takes."""
-    if not np.isin(*ends, kind="table").any():
+    if not np.isin(ends[0], ends[1], kind="table").any():
         return False  # nothing would be merged
     fill = [len(ids) / (ids[-1] + 1 - ids[0]) if ids[0] <= 1 else 0 for ids in ends]
     shorter, longer = sorted(ids[-1] for ids in ends)

@@ -62,19 +62,9 @@ OTHER_COUNTS = {SPREADSHEET: ("a spreadsheet's dates", 29_221, 54_789), YEAR: ("
 # What programs write for "unknown" or "for ever": the start or the end of their calendar
 PLACEHOLDERS = np.array(
     [
-        *("1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
-        *(
-            "1900-01-01",
-            "1901-01-01",
-            "1901-12-13",
-            "1904-01-01",
-            "1970-01-01",
-            "2038-01-19",
-            "2099-01-01",
-            "2100-01-01",
-            "2106-02-07",
-        ),
-        *("2200-01-01", "2262-04-12", "2286-11-21"),
+        *("1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30", "1900-01-01"),
+        *("1901-01-01", "1901-12-13", "1904-01-01", "1970-01-01", "2038-01-19", "2099-01-01"),
+        *("2100-01-01", "2106-02-07", "2200-01-01", "2262-04-12", "2286-11-21"),
     ],
     "datetime64[s]",
 ).astype(float)
@@ -194,7 +184,8 @@ def check_not_rounded(values: pa.Array) -> None:
         rounded = values.filter(pc.match_substring_regex(values, ROUNDED))
     else:
         return
-    if len(rounded) > len(values) / 2 or (is_text(values) and share_matching(rounded, r"E|\d{5}e\+09")):
+    is_not_from_r = is_text(values) and share_matching(rounded, r"E|\d{5}e\+09")
+    if is_not_from_r or len(rounded) > len(values) / 2:
         raise TgnError(
             f"A program has rounded the times to a few digits, as in {rounded[0]}. "
             "Save the file again from its origin, with the times as dates or as text."
@@ -231,14 +222,11 @@ def join_date_and_time(dates: pa.Array, times_of_day: pa.Array, first_times: pa.
 
 def could_be_placeholders(seconds: np.ndarray) -> np.ndarray:
     """A day either way allows for time zones."""
-    bounds = np.ravel([PLACEHOLDERS - DAY, PLACEHOLDERS + DAY + 1], order="F")
     if len(seconds) and seconds.min() > DAY + 1 and seconds.max() < 2e9:  # as is usual
         return np.zeros(len(seconds), bool)
-    return (
-        (np.searchsorted(bounds, seconds, "right") % 2 == 1)
-        | (seconds < CREDIBLE[0])
-        | (seconds >= CREDIBLE[1])
-    )
+    bounds = np.ravel([PLACEHOLDERS - DAY, PLACEHOLDERS + DAY + 1], order="F")
+    is_near_one = np.searchsorted(bounds, seconds, "right") % 2 == 1
+    return is_near_one | (seconds < CREDIBLE[0]) | (seconds >= CREDIBLE[1])
 
 
 class SiteTimes:

@@ -25,7 +25,7 @@ POST = {"created_utc": TIME} | dict.fromkeys(("id", "author"), KEY)
 POST |= dict.fromkeys(("body", "title", "selftext"), TEXT)
 DELETED = "[deleted]"
 # What Reddit leaves in place of a text or a name, such as `[removed]` or `[ Removed by moderator ]`.
-GONE = re.compile(r"(?is)\[\s*(deleted|removed)( by (reddit|moderator|user)\b.*)?\s*\]\s*$")
+GONE = re.compile(r"(?is)\[\s*(deleted|removed|unavailable)( by (reddit|moderator|user)\b.*)?\s*\]\s*$")
 
 # A parent is spelt t1_ID for a comment and t3_ID for a submission. Some dumps have ID alone or, as it is in
 # base 36, the number that it stands for. A short run of digits could be either, and the other rows tell.

@@ -200,3 +200,13 @@ def test_three_digits_after_a_mark(rows, times):
 def test_a_number_in_doubt_is_found_far_down(column):
     with pytest.raises(TgnError, match=r"line 502: the mark in '1\.234'"):
         read("table", f"src;dst;t;{column}\n" + "a;b;1;7\n" * 500 + "a;b;1;1.234\n")
+
+
+@pytest.mark.parametrize("stars", ["4,500", "4.500"])
+def test_stars_have_no_thousands(stars):
+    assert read("yelp", f"user_id;business_id;date;stars\nu;b;2021-01-01;{stars}\n")[0][3] == 4.5
+
+
+def test_an_unavailable_author_is_no_user():
+    rows = records("reddit")
+    assert read("reddit", as_lines([*rows, rows[0] | {"author": "[unavailable]"}])) == expected("reddit")
