@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.readers.columns import NumberFormat, with_points
+from pipeline.readers.exported import exported_shape
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile
 from pipeline.readers.times import (
@@ -112,33 +113,31 @@ class TimeColumn:
         return seconds, is_placeholder
 
     def _strays(self, seconds: np.ndarray, time_format: TimeFormat) -> np.ndarray:
-        """The rows whose time is in doubt, and far from every time in the column that is not."""
-        rows = np.flatnonzero(self._in_doubt(seconds, time_format))
-        if not (len(rows) and len(days := self._days)):
-            return rows[:0]
-        if time_format.clock == "relative":
-            return rows[seconds[rows] > 10 * DAY * days[-1]]
-        if DAY * days[0] < MODERN[0]:  # among old times, 1970 is a year like any other
-            rows = rows[could_be_placeholders(seconds[rows])]
-        reach = max(366, 3 * np.median(np.diff(days)) if len(days) > 10 else 0)
-        before, after = (np.searchsorted(days, seconds[rows] // DAY + step) for step in (-reach, reach))
-        return rows[before == after]
-
-    def _in_doubt(self, seconds: np.ndarray, time_format: TimeFormat) -> np.ndarray:
-        """Which could be placeholders, or numbers of another kind than the column's."""
+        """The rows whose time could be a placeholder or another kind of number, and far from the rest."""
         are_ticks = time_format.unit in TICKS_PER_SECOND
         if time_format.clock == "relative":
-            return (seconds >= MODERN[0]) & (are_ticks and not self.given.unit)
-        return could_be_placeholders(seconds) | ((np.abs(seconds) < SMALL) & are_ticks)
+            rows = np.flatnonzero((seconds >= MODERN[0]) & (are_ticks and not self.given.unit))
+        else:
+            rows = np.flatnonzero(could_be_placeholders(seconds) | ((np.abs(seconds) < SMALL) & are_ticks))
+        if not len(rows) or exported_shape(self.file.path):  # an export's first event is at 0
+            return rows[:0]
+        days = self._days
+        if time_format.clock == "relative":
+            return rows[seconds[rows] > 10 * days[days < MODERN[0]].max(initial=0)]
+        if are_ticks and not ((np.abs(days) >= SMALL) & (days < MODERN[0])).any():
+            days = days[days >= MODERN[0]]  # without other old times, those in 1970 vouch for nothing
+        reach = max(366 * DAY, 3 * np.median(np.diff(days)) if len(days) > 10 else 0)
+        before, after = (np.searchsorted(days, seconds[rows] + step) for step in (-reach, reach))
+        return rows[before == after] if len(days) else rows[:0]
 
     @cached_property
     def _days(self) -> np.ndarray:
-        """Each day on which the column has a time that is not in doubt, in order."""
+        """The start of each day on which the column has a time that can be no placeholder, in order."""
         days = np.empty(0)
         for rows in self.file.blocks(self.positions):
             seconds = np.asarray(self.format.seconds(self.cells(rows)))
-            is_sure = np.isfinite(seconds) & ~self._in_doubt(seconds, self.format)
-            days = np.union1d(days, np.floor(seconds[is_sure] / DAY))
+            seconds = seconds[np.isfinite(seconds) & ~could_be_placeholders(seconds)]
+            days = np.union1d(days, np.floor(seconds / DAY) * DAY)
         return days
 
 

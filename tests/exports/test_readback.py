@@ -1,5 +1,7 @@
 """`tgn build` on an export gives the graph that was exported."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -120,3 +122,10 @@ def test_a_given_shape_wins_over_the_exports(tgn, export):
     export(GRAPHS["bipartite"], "tgn")
     tgn("build", "table", "out", "--no-bipartite", "-o", "again")
     assert not load_graph("again").bipartite
+
+
+def test_an_exports_first_event_is_no_placeholder(tgn, export):
+    graph = GRAPHS["bipartite"]
+    graph = replace(graph, t=np.r_[graph.t[0] - 10**9, graph.t[1:]])
+    export(graph, "jodie")
+    assert rebuild("jodie", "out").num_events == graph.num_events

@@ -126,3 +126,8 @@ def test_two_numberings_that_the_first_rows_hide(load):
     for options in ({}, {"until": str(T + 100)}):
         with pytest.raises(TgnError, match=r"1 to 200 and 1 to 50.*--bipartite"):
             load(content, **options)
+
+
+def test_a_recording_of_decades_keeps_its_start(load):
+    times = [0, 10**6, *range(40_000_000, 10**9, 5_000_000)]
+    assert load(column("t", times)).t == times
