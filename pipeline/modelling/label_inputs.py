@@ -42,8 +42,6 @@ class LabelInputs:
         parts += [pairs.queries.columns[end[:count]] for end in (pairs.src, pairs.dst)]
         if type(self.replay.model).embed is not Model.embed:
             parts += np.split(self.replay.embed(np.append(src, dst), np.tile(t, 2)), 2)
-        if graph.node_features is not None:
-            parts += [graph.node_features[src], graph.node_features[dst]]
         for listed, start, stop in self.earlier:
             last = builder.features[listed[stop[events] - 1], :FEATURES]
             parts.append(np.where((stop[events] > start[events])[:, None], last, 0))

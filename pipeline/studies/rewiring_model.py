@@ -9,6 +9,7 @@ from pipeline.structure.network import Network, among
 from pipeline.studies.pairs import random_pairs
 from tgn_core.data.graph import Ids
 from tgn_core.engine.replay import Replay
+from tgn_core.inputs.messages import last_update
 from tgn_core.runs.run import Run
 
 RECENT_SHARE = 0.15  # of the events, whose pace the simulated ones keep
@@ -62,14 +63,23 @@ class RewiringModel:
 
     def _suggest(self, network: Network, sources: Ids) -> dict[int, Ids]:
         """Each source's likeliest new partners, from the events that are remembered."""
-        replay, run, wanted = self.run.replay, copy.copy(self.run), Counter(sources.tolist())
-        builder = replay.builder.restricted(np.flatnonzero(self.is_remembered))
-        run.replay = Replay(replay.model, builder, replay.feed)
-        top, at = max(wanted.values()) + SPARE, run.graph.t[-1] + self.gap
+        wanted = Counter(sources.tolist())
+        top, at = max(wanted.values()) + SPARE, self.run.graph.t[-1] + self.gap
+        run = self._with_remembered_history(at)
         found = run.predict(network.keys[[*wanted]], top, at=at, new_only=True, side="source")
         nodes = self.place[run.index.find(found["node"].to_pylist(), "source")]
         partners = self.place[run.index.find(found["partner"].to_pylist(), "destination")]
         return {source: partners[(nodes == source) & (partners >= 0)] for source in wanted}
+
+    def _with_remembered_history(self, at: float) -> Run:
+        """The memory is carried over, since building it again would replay every event in each step."""
+        replay, run = self.run.replay, copy.copy(self.run)
+        replay.seek(at)
+        builder = replay.builder.restricted(np.flatnonzero(self.is_remembered))
+        everything = last_update(builder.history, builder.batch_size, builder.history.events_before(at))
+        run.replay = Replay(replay.model, builder, replay.feed)
+        run.replay.restore(replay.state, int(everything))
+        return run
 
     def _observe(self, network: Network, src: Ids, dst: Ids) -> None:
         t = self.run.graph.t[-1] + self.gap * np.arange(1, len(src) + 1)

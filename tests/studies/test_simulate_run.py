@@ -13,6 +13,7 @@ from tests.datasets import write_dataset
 from tests.graphs import clustered_graph, make_graph, replay_of
 from tests.runs.small import SMALL
 from tgn_core import load_run
+from tgn_core.inputs.builder import InputBuilder
 
 
 def trained(folder, graph, **settings):
@@ -24,7 +25,9 @@ def trained(folder, graph, **settings):
 def test_each_loser_takes_the_best_new_partner_by_what_is_left(kind, tmp_path):
     graph = clustered_graph(kind=kind)
     features = np.random.default_rng(0).normal(3, 1, (graph.num_events, 2)).astype(np.float32)
-    run = load_run(trained(tmp_path, graph := replace(graph, t=60 * graph.t, features=features)))
+    run = load_run(
+        trained(tmp_path, graph := replace(graph, t=60 * graph.t, features=features), model="counts")
+    )
     start, nodes = Network.of(graph)
     assert nodes.tolist() == list(range(start.size))
     gone = np.zeros(graph.num_events, bool)
@@ -45,6 +48,19 @@ def test_each_loser_takes_the_best_new_partner_by_what_is_left(kind, tmp_path):
         assert scores[free == partner] == pytest.approx([scores.max()], abs=1e-5)
     assert np.diff(run.graph.t[-7:]) == pytest.approx([60] * 6)
     assert np.allclose(run.graph.features[-6:], features.mean(axis=0), atol=1e-4)
+
+
+def test_memory_takes_in_each_recommendation_and_nothing_twice(tmp_path, monkeypatch):
+    run = load_run(trained(tmp_path, graph := clustered_graph(), batch_size=20))
+    start, updates, messages = Network.of(graph)[0], [], InputBuilder.messages
+
+    def recorded(builder, events):
+        updates.append(events)
+        return messages(builder, events)
+
+    monkeypatch.setattr(InputBuilder, "messages", recorded)
+    list(rewire(start, RewiringModel(run, start), 4, 20, 100, seed=0))
+    assert updates == [slice(700, 720), slice(720, 740), slice(740, 760)]
 
 
 def test_the_command_draws_the_model_beside_the_others(tgn, tmp_path):
