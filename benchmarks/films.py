@@ -54,16 +54,15 @@ def precision(source: Path, work: Path, month: str, seeds: int, **settings: Any)
     found = {f"popularity, {days} days": hits(popular(past, users, start - days * DAY)) for days in WINDOWS}
     for seed in range(seeds):
         run = pipeline.train(dataset, work / f"{month}-seed{seed}", seed=seed, refit=True, **settings).folder
-        for name, as_tested in ("refit", False), ("without refit", True):
-            known = [user for user in users if user in set(past.node) or not as_tested]
-            suggested = pipeline.predict(run, known, TOP, new_only=True, as_tested=as_tested).to_pandas()
-            found[f"{name}, seed {seed}"] = hits(suggested).loc[known]
+        for name, lasting in ("next event", False), ("lasting", True):
+            suggested = pipeline.predict(run, users, TOP, new_only=True, lasting=lasting)
+            found[f"{name}, seed {seed}"] = hits(suggested.to_pandas())
     table = pd.DataFrame(found)
     groups = table.groupby(np.where(table.index.isin(past.node), "earlier users", "new users"))
     print(groups.size(), groups.mean().T.round(3), sep="\n")
     earlier = groups.get_group("earlier users")
-    gain = earlier.filter(regex="^refit").mean(axis=1) - earlier["popularity, 30 days"]
-    print(f"Earlier users, refit less 30 days' popularity: {gain.mean():.3f} ± {1.96 * gain.sem():.3f}")
+    gain = earlier.filter(like="lasting").mean(axis=1) - earlier["popularity, 30 days"]
+    print(f"Earlier users, --lasting less 30 days' popularity: {gain.mean():.3f} ± {1.96 * gain.sem():.3f}")
 
 
 def attributes(source: Path, work: Path, seeds: int, **settings: Any) -> None:

@@ -41,6 +41,7 @@ from pipeline.cli.options import (
     type=click.Choice(["source", "destination"]),
     help="The end of an edge that the ids name.  [default: source]",
 )
+@click.option("--lasting", is_flag=True, help="Rank for the weeks ahead, not for the very next event.")
 @click.option("--explain", is_flag=True, help="Give the evidence for each partner or pair.")
 @click.option("--as-tested", is_flag=True, help="Use the weights from before --refit, and no saved events.")
 @output_option("Write a .parquet, .json or .csv file instead of printing.")

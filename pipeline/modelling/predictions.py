@@ -28,6 +28,7 @@ def predict(
     at: Moments = None,
     new_only: bool = False,
     side: str | None = None,
+    lasting: bool = False,
     explain: bool = False,
     as_tested: bool = False,
     output: StrPath | None = None,
@@ -39,19 +40,23 @@ def predict(
     """The `top` likeliest next partners of some nodes or of all, or else the scores of `pairs`.
 
     `pairs` are paths, a DataFrame or an Arrow table, and `time` names their column of times, or is "none".
-    `at` is a date or seconds. `explain` adds the evidence for each row, and `as_tested` takes the weights
-    from before a refit. The table is also written to `output`, a .parquet, .json or .csv file.
+    `at` is a date or seconds. `lasting` ranks for the weeks ahead, `explain` adds each row's evidence, and
+    `as_tested` takes the weights from before a refit.
+    The table is also written to `output`, a .parquet, .json or .csv file.
     To ask many times, open the run once with `tgn_core.load_run`.
     """
-    if pairs is not None and (nodes is not None or new_only or side == "destination"):
-        raise TgnError("--pairs scores exactly the pairs given. Leave out --node, --new-only and --side.")
+    if pairs is not None and (nodes is not None or new_only or lasting or side == "destination"):
+        raise TgnError(
+            "--pairs scores exactly the pairs given. Leave out --node, --new-only, --lasting and --side."
+        )
     if pairs is None and time is not None:
         raise TgnError("--time names a column of --pairs. To predict at a time, pass --at.")
     check_output_file(output, overwrite)
     opened = load_run(run, dataset=dataset, as_tested=as_tested, model=model, device=device)
     if pairs is None:
         return save_table(
-            opened.predict(nodes, top, at=at, new_only=new_only, side=side, explain=explain), output
+            opened.predict(nodes, top, at=at, new_only=new_only, side=side, lasting=lasting, explain=explain),
+            output,
         )
     table = read_pairs(pairs, opened.manifest, time, ask=at is None)
     if "t" in table.column_names and at is not None:

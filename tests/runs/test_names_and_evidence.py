@@ -202,3 +202,28 @@ def test_pairs_and_embeddings_as_csv(tgn, people, model):
     assert tgn("predict", people, "--nodes", "-", "--explain", "-o", "none.csv", input="\n").startswith(
         "Wrote 0"
     )
+
+
+@pytest.mark.parametrize("side", ["source", "destination"])
+def test_a_lasting_list_weighs_the_odds_by_a_dense_svd_of_the_past(films, side):
+    run = load_run(films)
+    graph, at = run.graph, run.graph.t[1_000]
+    met = np.zeros((graph.num_nodes,) * 2)
+    met[graph.src[:1_000], graph.dst[:1_000]] = 1
+    left, values, right = np.linalg.svd(met if side == "source" else met.T)
+    fits = pd.DataFrame(left[:, :16] * values[:16] @ right[:16], graph.keys, graph.keys).clip(lower=0)
+    nodes, options = graph.keys[(graph.src if side == "source" else graph.dst)[:3]], {"at": at, "side": side}
+    found = run.predict(nodes, 5, new_only=True, lasting=True, **options).to_pandas()
+    for node in nodes:
+        plain = run.predict(node, 200, new_only=True, **options).to_pandas().set_index("partner").score
+        fit = fits.loc[node, plain.index]
+        odds = (plain / (1 - plain) * (0.1 + 0.9 * fit / fit.max())).nlargest(5)
+        own = found[found.node == node]
+        assert (own.partner.tolist(), own["rank"].tolist()) == (odds.index.tolist(), [1, 2, 3, 4, 5])
+        assert own.score.tolist() == pytest.approx((odds / (1 + odds)).tolist(), abs=1e-5)
+
+
+def test_without_a_past_a_lasting_list_is_the_plain_one(model):
+    assert model.predict("idle", lasting=True) == model.predict("idle")
+    at = model.graph.t[model.graph.t > model.graph.t[0]][0]
+    assert model.predict(at=at, lasting=True)["partner"] == model.predict(at=at)["partner"]
