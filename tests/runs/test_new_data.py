@@ -83,7 +83,15 @@ def test_a_later_build_gives_what_observing_its_events_gives(here):
     assert everything(load_run("run")) == expected
 
 
-@pytest.mark.parametrize("options", [{"top_sources": 12}, {"min_degree": 40}, {"since": str(START + 6_000)}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"top_sources": 12},
+        {"min_degree": 40},
+        {"since": str(START + 6_000)},
+        {"top_destinations": 2, "nodes": pd.DataFrame({"id": EVENTS.dst.unique(), "name": "listed"})},
+    ],
+)
 def test_the_filters_may_keep_others(here, options):
     graph = load_graph(build(EVENTS, "later", **options))
     assert graph.num_events < 0.9 * len(EVENTS)

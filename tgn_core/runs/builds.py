@@ -41,12 +41,15 @@ def check_later_build(sample: Sample, graph: Graph, manifest: Manifest, dataset:
     times = sample.events[:, 2].view(np.float64)
     rows = np.flatnonzero(np.isin(graph.t, times))
     rows_of: dict[tuple[int, ...], list[int]] = {}
-    for row, event in zip(rows, _events(graph, rows).tolist(), strict=True):
+    for row, event in zip(rows.tolist(), _events(graph, rows).tolist(), strict=True):
         rows_of.setdefault(tuple(event), []).append(row)
     matches = [rows_of.get(tuple(event)) for event in sample.events.tolist()]
     found = [(own, rows) for own, rows in zip(sample.features, matches, strict=True) if rows]
-    covered = np.isin(sample.events[:, :2], _digests(graph.keys)).all(axis=1)
-    covered &= (graph.t[0] <= times) & (times <= graph.t[-1])
+    covered = (graph.t[0] <= times) & (times <= graph.t[-1])
+    for sampled, end in zip(sample.events.T[:2], (graph.src, graph.dst), strict=True):
+        # Not any node: one that a filter took from this end may still be listed, or stand at the other.
+        nodes = np.unique(end) if graph.directed or graph.bipartite else np.union1d(graph.src, graph.dst)
+        covered &= np.isin(sampled, _digests(graph.keys[nodes]))
     if len(found) < max(FEWEST_FOUND, LEAST_SHARE_FOUND * covered.sum()):
         raise unrelated(dataset)
 
@@ -110,8 +113,10 @@ def _digests(keys: np.ndarray) -> Ids:
 def _events(graph: Graph, rows: Ids) -> Ids:
     nodes, places = np.unique([graph.src[rows], graph.dst[rows]], return_inverse=True)
     ends = _digests(graph.keys[nodes])[places.reshape(2, -1)]
-    return np.column_stack([*(ends if graph.directed else np.sort(ends, 0)), graph.t[rows].view(np.int64)])
+    return np.column_stack(
+        [*(ends if graph.directed or graph.bipartite else np.sort(ends, 0)), graph.t[rows].view(np.int64)]
+    )
 
 
 def _features(graph: Graph, rows: Ids | list[int]) -> Floats:
-    return graph.features[np.ix_(rows, _spaced(graph.features.shape[1], SAMPLED_COLUMNS))]
+    return graph.features[np.ix_(np.asarray(rows), _spaced(graph.features.shape[1], SAMPLED_COLUMNS))]
