@@ -59,10 +59,10 @@ def precision(source: Path, work: Path, month: str, seeds: int, **settings: Any)
             found[f"{name}, seed {seed}"] = hits(suggested.to_pandas())
     table = pd.DataFrame(found)
     groups = table.groupby(np.where(table.index.isin(past.node), "earlier users", "new users"))
-    print(groups.size(), groups.mean().T.round(3), sep="\n")
-    earlier = groups.get_group("earlier users")
-    gain = earlier.filter(like="lasting").mean(axis=1) - earlier["popularity, 30 days"]
-    print(f"Earlier users, --lasting less 30 days' popularity: {gain.mean():.3f} ± {1.96 * gain.sem():.3f}")
+    print(groups.size(), groups.mean().T.assign(all=table.mean()).round(3), sep="\n")
+    gain = table.filter(like="lasting").mean(axis=1) - table["popularity, 30 days"]
+    for name, part in ("Earlier users", gain[gain.index.isin(past.node)]), ("All users", gain):
+        print(f"{name}, --lasting less 30 days' popularity: {part.mean():.3f} ± {1.96 * part.sem():.3f}")
 
 
 def attributes(source: Path, work: Path, seeds: int, **settings: Any) -> None:
@@ -71,15 +71,14 @@ def attributes(source: Path, work: Path, seeds: int, **settings: Any) -> None:
     for name, node_features in ("with", True), ("without", False):
         dataset = build(source, work / name, node_features=node_features)
         for seed in range(seeds):
-            folder, metrics = pipeline.train(dataset, work / f"{name}-seed{seed}", seed=seed, **settings)
+            folder = pipeline.train(dataset, work / f"{name}-seed{seed}", seed=seed, **settings).folder
             run = load_run(folder, as_tested=True)
             graph, history, split = run.graph, run.replay.builder.history, split_graph(run.graph)
-            before = history.events_before(graph.t[split.test])
-            events = split.test[count_events(history.by_node, graph.src[split.test], before) < FEW_EVENTS]
-            few = Evaluator(graph, split, events).rank({"model": run.replay.score}).figures("model")
-            rows.append(
-                (name, seed, few["mrr"], metrics["test"]["mrr"], few["ranked"], metrics["test"]["ranked"])
-            )
+            ranks = Evaluator(graph, split, split.test, history=history).rank({"model": run.replay.score})
+            before = history.events_before(graph.t[ranks.events])
+            is_few = count_events(history.by_node, graph.src[ranks.events], before) < FEW_EVENTS
+            mrr = 1 / ranks.by_scorer["model"]
+            rows.append((name, seed, mrr[is_few].mean(), mrr.mean(), is_few.sum(), len(mrr)))
     table = pd.DataFrame(rows, columns=["attributes", "seed", "MRR, few", "MRR, all", "few", "all"])
     print(table.round(4), table.drop(columns="seed").groupby("attributes").mean().round(4), sep="\n")
 

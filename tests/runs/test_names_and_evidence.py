@@ -223,7 +223,11 @@ def test_a_lasting_list_weighs_the_odds_by_a_dense_svd_of_the_past(films, side):
         assert own.score.tolist() == pytest.approx((odds / (1 + odds)).tolist(), abs=1e-5)
 
 
-def test_without_a_past_a_lasting_list_is_the_plain_one(model):
-    assert model.predict("idle", lasting=True) == model.predict("idle")
-    at = model.graph.t[model.graph.t > model.graph.t[0]][0]
-    assert model.predict(at=at, lasting=True)["partner"] == model.predict(at=at)["partner"]
+def test_without_a_past_a_lasting_list_goes_by_popularity(model):
+    graph, plain = model.graph, model.predict("idle", 99).to_pandas().set_index("partner").score
+    users = pd.Series(graph.src).groupby(graph.keys[graph.dst]).nunique().reindex(plain.index, fill_value=0)
+    odds = plain / (1 - plain) * (0.1 + 0.9 * (users / users.max()) ** 2)
+    assert model.predict("idle", lasting=True)["partner"].to_pylist() == odds.nlargest(10).index.tolist()
+    assert (
+        model.predict(at=graph.t[graph.t > graph.t[0]][0], lasting=True).to_pandas().score.between(0, 1).all()
+    )

@@ -14,6 +14,7 @@ from tgn_core.runs.ranking import Question, Ranking
 SHORTLIST = 200  # of the model's suggestions for each node
 FACTORS = 16
 FLOOR = 0.1  # the weight of a partner that does not fit at all, beside 1 for the one that fits best
+POPULARITY_POWER = 2  # a node without partners goes by how many others have met each
 NO_FIT = 1e-6  # below this, a fit is only rounding
 
 
@@ -32,6 +33,7 @@ def by_lasting_taste(graph: Graph, nodes: Ids, shortlist: Ranking, question: Que
         taste[row] * factor[partner]
         for taste, factor in zip((met[nodes] @ factors).T, factors.T, strict=True)
     )
+    fit = np.where(met.sum(axis=1)[nodes[row]] > 0, fit, met.sum(axis=0)[partner] ** POPULARITY_POWER)
     best = np.zeros(len(nodes))
     np.maximum.at(best, row, fit)
     share = np.divide(np.maximum(fit, 0), best[row], out=np.ones(len(row)), where=best[row] > NO_FIT)
