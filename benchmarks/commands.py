@@ -24,10 +24,12 @@ class Cost(NamedTuple):
         return f"{self.seconds:,.1f} s, {self.peak / 1e9:.1f} GB"
 
 
-def measure(*arguments: object, module: str = "pipeline", folder: Path | str = ".") -> Cost:
-    """Run `tgn`, or another module, in `folder`."""
+def measure(
+    *arguments: object, module: str = "pipeline", folder: Path | str = ".", checkout: Path | None = None
+) -> Cost:
+    """Run `tgn`, or another module, in `folder`, with the code of this checkout or another."""
     words, peaks, ended = [sys.executable, "-m", module, *map(str, arguments)], [], threading.Event()
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": str(checkout or Path(__file__).parents[1])}
 
     def watch(process: psutil.Process) -> None:
         while not ended.wait(WATCH_SECONDS):

@@ -20,7 +20,7 @@ from pipeline.reports.figures import COLORS, GREY, figure
 from tgn_core.support.storage import read_json, remove, write_json
 
 EDGES, USERS, BUSINESSES = 715_030, 30_000, 8_458
-LIKE_THE_PEER = "--aggregators last --seeds 1 --memory-dim 100 --time-dim 100 --epochs 1"
+LIKE_THE_PEER = "--aggregators last --seeds 1 --protocol strict --memory-dim 100 --time-dim 100 --epochs 1"
 
 # For each job: what it writes, the command, and its peer in `benchmarks.peers`.
 JOBS = {
@@ -41,9 +41,21 @@ JOBS = {
     "embed": ("", "embed run -o embeddings.parquet --overwrite", ""),
     "sweep": ("sweep", f"sweep data {LIKE_THE_PEER} -o sweep --json", "train"),
     "baseline": ("baseline", "baseline data -o baseline", ""),
+    "predict all": ("", "predict run -o suggestions.parquet --overwrite", ""),
+    "explain": ("", "predict run --node={user} --explain", ""),
+    "classify": ("labels", "classify run -o labels", ""),
+    "compare": (
+        "compare",
+        "compare data --models counts --seeds 1 --epochs 1 --ranked-events 3000 -o compare",
+        "",
+    ),
+    "fine-tune": ("tuned", "train data --init-from run --epochs 1 -o tuned", ""),
+    "rebuild": ("again", "rebuild whole/recipe.toml -o again", ""),
+    "share": ("shared", "share data -o shared", ""),
+    "export graphml": ("export", "export data --format graphml -o export", ""),
     "simulate": ("simulation", "simulate data --steps 5 --seeds 1 -o simulation", ""),
 }
-PEERS = {"featurize": "vaderSentiment", "describe": "powerlaw"}  # or pandas
+PEERS = {"describe": "powerlaw"}  # or pandas
 
 
 def run_job(name: str, folder: Path) -> dict[str, float]:
@@ -69,10 +81,13 @@ def plot(path: Path, costs: dict[str, dict[str, float]], edges: int) -> None:
     rows = {
         f"{name} ({PEERS.get(name, 'pandas')})": (cost["seconds"], cost["peer seconds"])
         for name, cost in costs.items()
-        if "peer seconds" in cost and name != "sweep"
+        if "peer seconds" in cost and name not in ("sweep", "featurize")  # generated words flatter that
     }
     if sweep := costs.get("sweep"):  # its peer neither validates nor tests
-        rows["an epoch (PyTorch Geometric)"] = sweep["epoch seconds"], sweep["peer seconds without start-up"]
+        rows["an epoch, paper preset (PyTorch Geometric)"] = (
+            sweep["epoch seconds"],
+            sweep["peer seconds without start-up"],
+        )
     with figure(path, 8, 3.4) as drawing:
         axes = drawing.subplots()
         for side, (label, color) in enumerate([("tgn", COLORS[0]), ("peer", GREY)]):

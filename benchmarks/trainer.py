@@ -3,13 +3,12 @@
     python -m benchmarks.trainer processed/wikipedia
     python -m benchmarks.trainer --events 160000       # on a generated graph
 
-The contenders take turns at an epoch on the same events, and each one's median is reported. Every turn has a
-fresh process, so that none inherits another's heap. Sampling and the capture of CUDA graphs are timed;
-compiling is not.
+All but `default preset` are the paper preset at the peer's widths. They take turns at an epoch on the same
+events, and each one's median is reported. Every turn has a fresh process, so that none inherits another's
+heap. Sampling and the capture of CUDA graphs are timed; compiling is not.
 """
 
 import statistics
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -23,18 +22,19 @@ import torch
 from benchmarks.graphs import heavy_tailed_graph
 from benchmarks.pyg_tgn import PygTgn
 from tgn_core import Graph, TrainConfig, load_graph, split_graph
-from tgn_core.engine.devices import CPU, choose_device
+from tgn_core.engine.devices import choose_device
 from tgn_core.engine.trainer import Trainer
 from tgn_core.protocol.splits import Split
 
-LIKE_THE_PEER = {"preset": "paper", "memory_dim": 100, "time_dim": 100}
+LIKE_THE_PEER = {"preset": "paper", "protocol": "strict", "memory_dim": 100, "time_dim": 100}
 VARIANTS = {
     "last, fixed time encoding": {"time_encoding": "fixed"},
     "mean": {"aggregator": "mean"},
     "weighted": {"aggregator": "weighted"},
     "mlp": {"aggregator": "mlp"},
 }
-PEER, PLAIN, GRAPHED, SPREAD = "PyTorch Geometric", "last", "last, CUDA graphs", "last, 100 times the nodes"
+PEER, PLAIN, DEFAULT, SPREAD = "PyTorch Geometric", "last", "default preset", "last, 100 times the nodes"
+GRAPHED = ", CUDA graphs"
 EVENTS_TO_A_NODE = 17  # in a generated graph, as in Wikipedia's
 WARM_UP_STEPS = 3
 
@@ -75,24 +75,8 @@ def one_epoch(data: Path | int, device: torch.device, name: str) -> dict[str, fl
         return peer.train_epoch(1)
     if name == SPREAD:
         return warm_trainer(LIKE_THE_PEER, device, *with_more_nodes(graph, 100)).train_epoch(1)
-    settings = LIKE_THE_PEER | VARIANTS.get(name, {})
-    return warm_trainer(settings, device, graph, cuda_graphs=name == GRAPHED).train_epoch(1)
-
-
-def host_rate(graph: Graph) -> float:
-    """Events a second for which this host makes a GPU's inputs. No device can train faster."""
-    trainer = Trainer(graph, TrainConfig.of(LIKE_THE_PEER), torch.device("meta"))
-    next(trainer.batches(0))
-    started = time.perf_counter()
-    return sum(count for _, count in trainer.batches(1)) / (time.perf_counter() - started)
-
-
-def default_epoch(graph: Graph, device: torch.device, cuda_graphs: bool) -> str:
-    warm_trainer({}, device, graph)
-    started = time.perf_counter()
-    trainer = Trainer(graph, TrainConfig(), device, cuda_graphs=cuda_graphs)
-    trainer.train_epoch(1)
-    return f"validation AP {trainer.validate()['random']['ap']:.4f} in {time.perf_counter() - started:.1f} s"
+    settings = {} if name.startswith(DEFAULT) else LIKE_THE_PEER | VARIANTS.get(name, {})
+    return warm_trainer(settings, device, graph, cuda_graphs=name.endswith(GRAPHED)).train_epoch(1)
 
 
 @click.command(help=__doc__)
@@ -104,7 +88,13 @@ def default_epoch(graph: Graph, device: torch.device, cuda_graphs: bool) -> str:
 def main(dataset: Path | None, events: int, rounds: int, brief: bool, device_name: str) -> None:
     device, data = choose_device(device_name), dataset or events
     on_gpu = device.type == "cuda"
-    contenders = [PEER, PLAIN, *([GRAPHED] if on_gpu else []), *([] if brief else [*VARIANTS, SPREAD])]
+    contenders = [
+        PEER,
+        PLAIN,
+        DEFAULT,
+        *([PLAIN + GRAPHED, DEFAULT + GRAPHED] if on_gpu else []),
+        *([] if brief else [*VARIANTS, SPREAD]),
+    ]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         run = partial(one_epoch, data, device)
         epochs = [{name: pool.submit(run, name).result() for name in contenders} for _ in range(rounds)]
@@ -112,16 +102,10 @@ def main(dataset: Path | None, events: int, rounds: int, brief: bool, device_nam
         name: statistics.median(turn[name]["train_events"] / turn[name]["train_seconds"] for turn in epochs)
         for name in contenders
     }
-    rates["a GPU's inputs alone"] = host_rate(graph := with_random_features(data))
     click.echo(f"{device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-    click.echo(f"{'':28}{'events/s':>10}{'to peer':>10}")
+    click.echo(f"{'':30}{'events/s':>10}{'to peer':>10}")
     for name, rate in rates.items():
-        click.echo(f"{name:28}{rate:10,.0f}{rate / rates[PEER]:10.2f}")
-
-    click.echo(f"An epoch of the peer: {epochs[0][PEER]['train_events'] / rates[PEER]:.1f} s")
-    for where, graphed in [(CPU, False), *([(device, False), (device, True)] if on_gpu else [])]:
-        label = f"{where}{', CUDA graphs' if graphed else ''}"
-        click.echo(f"Default preset, set-up and an epoch ({label}): {default_epoch(graph, where, graphed)}")
+        click.echo(f"{name:30}{rate:10,.0f}{rate / rates[PEER]:10.2f}")
 
 
 if __name__ == "__main__":

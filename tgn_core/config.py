@@ -39,6 +39,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "taste": False,
         "content": False,
         "attributes": False,
+        "source_bias": False,
         "negatives": 1,
         "negative_pool": "destinations",
         "hard_negatives": 0,
@@ -75,7 +76,7 @@ class TrainConfig(Settings):
     time_dim: int = setting(8, "Width of an encoded time span.", minimum=1)
     time_encoding: str = setting("log", "Cosines of a span, or of its logarithm.", choices=TIME_ENCODINGS)
     attention: str = setting(
-        "source", "Which ends of a pair attend to their events.", choices=("source", "both", "candidate")
+        "source", "Which ends of a pair attend to their events.", choices=("source", "both")
     )
     neighbours: int = setting(10, "Latest events that a node attends to.", minimum=1)
     heads: int = setting(2, "Attention heads.", minimum=1)
@@ -99,26 +100,30 @@ class TrainConfig(Settings):
     decoder_dim: int = setting(
         64, "Width of the decoder's two layers, if it is shown any of those.", minimum=1
     )
+    source_bias: bool = setting(True, "Let the decoder shift all of a source's scores alike.")
 
     batch_size: int = setting(200, "Events between updates of the weights and of memory.", minimum=1)
-    negatives: int = setting(6, "Random negatives for each training event.", minimum=1)
+    negatives: int = setting(3, "Random negatives for each training event.", minimum=1)
     negative_pool: str = setting(
         "candidates",
         "Draw those from all that `predict` ranks, or only from nodes that are ever a destination.",
         choices=("candidates", "destinations"),
     )
-    hard_negatives: int = setting(18, "Negatives among the source's partners and active nodes.", minimum=0)
-    historical_weight: float = setting(0.1, "Weight of historical negatives in the loss.", minimum=0)
-    ranking_weight: float = setting(2.0, "Weight of the softmax over an event's candidates.", minimum=0)
-    learning_rate: float = setting(3e-3, "Adam's learning rate in the first epoch.", minimum=0)
-    learning_rate_decay: float = setting(
-        0.65, "Factor on the learning rate each epoch.", minimum=0, maximum=1
+    hard_negatives: int = setting(10, "Negatives among the source's partners and active nodes.", minimum=0)
+    historical_weight: float | None = setting(
+        None, "Weight of historical negatives in the loss.  [default: 0.05 under dyglib, else 0.4]", minimum=0
     )
-    weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", minimum=0)
+    ranking_weight: float = setting(10.0, "Weight of the softmax over an event's candidates.", minimum=0)
+    learning_rate: float = setting(1e-2, "Adam's learning rate in the first epoch.", minimum=0)
+    learning_rate_decay: float = setting(0.6, "Factor on the learning rate each epoch.", minimum=0, maximum=1)
     average_weights: bool = setting(True, "Validate and keep a moving average of the weights.")
     epochs: int = setting(50, "Most epochs to train.", minimum=1)
-    patience: int = setting(3, "Epochs without a better validation score before stopping.", minimum=1)
-    min_gain: float = setting(3e-4, "What those epochs must add to the best validation score.", minimum=0)
+    patience: int | None = setting(
+        None,
+        "Epochs without a better validation score before stopping.  [default: 2, and more on a small graph]",
+        minimum=1,
+    )
+    min_gain: float = setting(1e-3, "What those epochs must add to the best validation score.", minimum=0)
     seed: int = setting(0, "Seed of the weights, dropout and training negatives.", minimum=0, maximum=2**32)
 
     def __post_init__(self) -> None:
@@ -129,6 +134,9 @@ class TrainConfig(Settings):
         super().__post_init__()
         if self.hidden_share is None:
             object.__setattr__(self, "hidden_share", PROTOCOLS[self.protocol].hidden_share)
+        if self.historical_weight is None:  # they cost AP against random negatives, but hardly any MRR
+            is_ap = PROTOCOLS[self.protocol].headline == "ap"
+            object.__setattr__(self, "historical_weight", 0.05 if is_ap else 0.4)
         if not (isinstance(self.model, str) and (CLASS_PATH.fullmatch(self.model) or self.model in MODELS)):
             choices = ", ".join(MODELS)
             raise TgnError(f"--model must be one of {choices}, or package.module:Class; not {self.model!r}.")

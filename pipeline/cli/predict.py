@@ -35,6 +35,7 @@ from pipeline.cli.options import (
 @click.option("--time", metavar="COLUMN", help="The column of times in --pairs, or `none`.")
 @click.option("--top", default=10, show_default=True, help="Partners for each node.")
 @at_option
+@click.option("--exact", is_flag=True, help="Score every candidate, even for many nodes of a large graph.")
 @click.option("--new-only", is_flag=True, help="Leave out partners that a node has already met.")
 @click.option(
     "--side",

@@ -12,6 +12,7 @@ import click
 from pipeline.cli.options import PATH, json_option, output_option, overwrite_option, settings_options, show
 from pipeline.reports.dataset import shape
 from pipeline.reports.page import REPORT
+from pipeline.reports.paper import PAPER
 from pipeline.sources import SOURCES
 from pipeline.stages.commands import NAMED_AFTER_INPUT, Outcome
 from tgn_core.data.dataset import DEGREES
@@ -72,7 +73,7 @@ def format_stats(stats: dict[str, Any], dataset: Path) -> str:
     lines = [
         f"{'':<22}{'nodes':>12}{'edges':>14}{'features':>10}{'days':>10}",
         row(stats["source"] + " (synthetic)" * stats["synthetic"], stats),
-        *([row("in the paper", stats["paper"])] if stats["paper"] else []),
+        *([row("in the paper", stats["paper"]), f'The paper is "{PAPER}".'] if stats["paper"] else []),
         "",
         f"Graph: {shape(stats)}"
         + (f" ({kinds})" if stats["bipartite"] else f", {stats['self_loops']:,} self-loops"),

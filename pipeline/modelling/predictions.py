@@ -30,6 +30,7 @@ def predict(
     side: str | None = None,
     lasting: bool = False,
     explain: bool = False,
+    exact: bool = False,
     as_tested: bool = False,
     output: StrPath | None = None,
     overwrite: bool = False,
@@ -42,6 +43,7 @@ def predict(
     `pairs` are paths, a DataFrame or an Arrow table, and `time` names their column of times, or is "none".
     `at` is a date or seconds. `lasting` ranks for the weeks ahead, `explain` adds each row's evidence, and
     `as_tested` takes the weights from before a refit.
+    `exact` scores every candidate, even for many nodes of a large graph.
     The table is also written to `output`, a .parquet, .json or .csv file.
     To ask many times, open the run once with `tgn_core.load_run`.
     """
@@ -55,7 +57,9 @@ def predict(
     opened = load_run(run, dataset=dataset, as_tested=as_tested, model=model, device=device)
     if pairs is None:
         return save_table(
-            opened.predict(nodes, top, at=at, new_only=new_only, side=side, lasting=lasting, explain=explain),
+            opened.predict(
+                nodes, top, at=at, new_only=new_only, side=side, lasting=lasting, explain=explain, exact=exact
+            ),
             output,
         )
     table = read_pairs(pairs, opened.manifest, time, ask=at is None)

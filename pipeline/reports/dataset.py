@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pipeline.reports.page import Picture, Table, facts_table, settings_table, write_page
+from pipeline.reports.paper import PAPER
 from tgn_core.data.dataset import ACTIVITY, DEGREES
 from tgn_core.data.manifest import Manifest
 
@@ -77,7 +78,7 @@ def report_dataset(folder: Path, stats: dict[str, Any], made: dict[str, Any], de
         {"graph": name}
         | {title: figures.get(key) for title, key in SIZES.items()}
         | {"days": f"{figures['days']:,.1f}"}
-        for name, figures in (("this one", stats), ("the paper's", stats["paper"]))
+        for name, figures in (("this one", stats), (f'in "{PAPER}"', stats["paper"]))
         if figures
     ]
     counts = {f"nodes of kind {kind}": count for kind, count in stats["nodes_by_kind"].items()} | {

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.reports.dataset import Details, provenance, report_dataset
+from pipeline.reports.paper import PAPER_SIZES, paper_network
 from pipeline.stages.contents import (
     Timeline,
     count_values,
@@ -23,14 +24,6 @@ from tgn_core.support.storage import read_json, write_json
 from tgn_core.support.times import format_time
 
 SECONDS_PER_DAY = 86_400
-
-# Table 1 of "Link Prediction in Time Varying Social Networks"
-PAPER = {
-    "reddit": {"nodes": 11_000, "edges": 672_447, "features": 172, "days": 30},
-    "wikipedia": {"nodes": 9_227, "edges": 157_474, "features": 172, "days": 30},
-    "yelp": {"nodes": 29_608, "edges": 61_522, "features": 21, "days": 365},
-    "twitter": {"nodes": 38_458, "edges": 715_030, "features": 768, "days": 15},
-}
 
 
 def run_describe(workspace: Workspace) -> dict[str, Any]:
@@ -89,7 +82,7 @@ def _write(workspace: Workspace, facts: dict[str, Any]) -> Rows:
         }
         for name, values in degrees.items()
     }
-    stats["paper"] = None if manifest.synthetic else PAPER.get(manifest.source)
+    stats["paper"] = PAPER_SIZES.get(paper_network(stats["nodes"], stats["edges"], manifest.synthetic) or "")
     write_json(workspace.new(STATS), stats)
     title = f"Degrees of the {'synthetic ' * manifest.synthetic}{manifest.source} graph"
     plot_degrees(workspace.new(DEGREES), title, degrees["full"], degrees["filtered"], fits["filtered"])

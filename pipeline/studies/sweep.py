@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.modelling.evaluation import scores_under
+from pipeline.reports.paper import paper_network
 from pipeline.reports.scores import SETTINGS
 from pipeline.reports.sweep import report_sweep
 from pipeline.studies.jobs import (
@@ -24,9 +25,10 @@ from pipeline.studies.jobs import (
     train_job,
 )
 from pipeline.studies.messages import count_messages
-from pipeline.studies.sweep_grid import PRESET, VARIED, as_in_version_1, grid, paper_network
+from pipeline.studies.sweep_grid import PRESET, VARIED, as_in_version_1, grid
 from tgn_core.config import TrainConfig
 from tgn_core.data.dataset import load_graph
+from tgn_core.data.manifest import Manifest
 from tgn_core.models.lookup import model_class
 from tgn_core.protocol.rules import SEEDS
 from tgn_core.protocol.splits import split_graph
@@ -119,7 +121,8 @@ def _results(
     dataset.check_unchanged(KIND)
     if not (runs := {cell: run for cell, run in runs.items() if (run / METRICS).is_file()}):
         return
-    graph, network = load_graph(dataset.path, features=False), paper_network(dataset.path)
+    graph = load_graph(dataset.path, features=False)
+    network = paper_network(graph.num_nodes, graph.num_events, Manifest.read(dataset.path).synthetic)
     split = split_graph(graph, shared.split, shared.hidden_share or 0)
     messages = {size: count_messages(graph, split, size) for size in {size for _, size, _ in runs}}
     for (aggregator, batch_size, seed), run in sorted(runs.items()):

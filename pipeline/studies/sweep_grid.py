@@ -2,15 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from math import isclose
-from pathlib import Path
 from typing import Any
 
-from pipeline.stages.describe import PAPER
 from pipeline.studies.jobs import check_seeds
 from tgn_core.config import AGGREGATORS, PRESETS, TrainConfig
-from tgn_core.data.dataset import load_graph
-from tgn_core.data.manifest import Manifest
 from tgn_core.runs.folder import V1_SETTINGS, V1_WITH_PAIR_HISTORY
 
 PRESET = "paper"
@@ -18,7 +13,6 @@ VARIED = {"aggregator": "aggregators", "batch_size": "batch_sizes", "seed": "see
 BATCH_SIZE = 200  # at which the paper compares aggregators
 AGGREGATOR = "mean"  # with which it compares batch sizes
 BATCH_SIZES = (30, 100, 200, 500, 1_000, 3_000, 10_000)
-SAME_SIZE = 0.01  # the paper rounds some of its counts
 
 # The settings of a stored study of format 1, wherever neither its command nor its preset gave another.
 V1_DEFAULTS: dict[str, Any] = {"time_scale": 1.0, "memory_dim": 64, "time_dim": 16, "time_encoding": "log"}
@@ -54,15 +48,3 @@ def as_in_version_1(settings: Mapping[str, Any]) -> TrainConfig:
     }
     widths: dict[str, Any] = V1_WITH_PAIR_HISTORY if chosen["pair_history"] else {}
     return TrainConfig(**widths | chosen)
-
-
-def paper_network(dataset: Path) -> str | None:
-    """The paper's network that a dataset could be: one with as many nodes and edges, whatever its name."""
-    graph = load_graph(dataset, features=False)
-    sizes = {"nodes": graph.num_nodes, "edges": graph.num_events}
-    matches = [
-        network
-        for network, theirs in PAPER.items()
-        if all(isclose(size, theirs[name], rel_tol=SAME_SIZE) for name, size in sizes.items())
-    ]
-    return matches[0] if matches and not Manifest.read(dataset).synthetic else None

@@ -11,7 +11,7 @@ from tests.core.recorded_graphs import RecordedGraph, pretend_the_cpu_has_graphs
 from tests.graphs import habitual_graph, random_graph, small_config
 from tgn_core import TgnError
 from tgn_core.config import AGGREGATORS
-from tgn_core.engine import feed
+from tgn_core.engine import feed, loader
 from tgn_core.engine.trainer import Trainer
 from tgn_core.inputs.batches import named_arrays
 
@@ -115,6 +115,17 @@ def test_loader_threads_change_no_batch():
     inline, ahead = ([list(named_arrays(batch)) for batch, _ in trainer.batches(1, n)] for n in (0, 3))
     for (_, found), (_, expected) in zip(chain(*ahead), chain(*inline), strict=True):
         assert torch.equal(found, expected)
+
+
+def test_a_long_epoch_reuses_as_many_batches_as_fit_the_budget(monkeypatch):
+    monkeypatch.setattr(loader, "REUSED_FROM_STEPS", 10)
+    monkeypatch.setattr(loader, "REUSED_BYTES", 2**21)
+    unbroken, resumed = (Trainer(habitual_graph(), small_config(batch_size=50)).loader for _ in range(2))
+    first, second = ([unbroken.batch(epoch, step) for step in range(28)] for epoch in (1, 2))
+    kept = [a for a, b in zip(first, second, strict=True) if a is b]
+    assert 2**20 < sum(array.nbytes for batch in kept for _, array in named_arrays(batch)) <= 2**21
+    assert not np.array_equal(first[-1].log_chance, second[-1].log_chance)
+    np.testing.assert_equal([resumed.batch(2, step) for step in range(28)], second)
 
 
 def test_graphs_are_refused_without_a_gpu():

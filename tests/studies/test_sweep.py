@@ -8,9 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import pipeline
+from pipeline.reports.paper import paper_network
 from pipeline.reports.sweep import sweep_tables
 from pipeline.studies.messages import count_messages
-from pipeline.studies.sweep_grid import V1_DEFAULTS, as_in_version_1, grid, paper_network
+from pipeline.studies.sweep_grid import V1_DEFAULTS, as_in_version_1, grid
 from tests.datasets import write_dataset
 from tests.graphs import habitual_graph, random_graph, small_config
 from tgn_core import TgnError
@@ -132,11 +133,10 @@ def test_datasets_of_one_name_stay_apart(dataset, tmp_path):
     assert len(set(scores(study))) == 2
 
 
-def test_only_data_that_could_be_the_papers_is_set_beside_its_figures(tmp_path):
-    same_size = random_graph(events=157_474, nodes=9_227)
-    assert paper_network(write_dataset(tmp_path / "edits", same_size, source="jodie")) == "wikipedia"
-    assert paper_network(write_dataset(tmp_path / "invented", same_size, synthetic=True)) is None
-    assert paper_network(write_dataset(tmp_path / "wikipedia", random_graph(), source="wikipedia")) is None
+def test_only_data_that_could_be_the_papers_is_set_beside_its_figures():
+    assert paper_network(9_227, 157_474, False) == "wikipedia"
+    assert paper_network(9_227, 157_474, True) is None
+    assert paper_network(20, 300, False) is None
 
 
 def test_a_study_of_version_1_loses_nothing_and_keeps_apart(tmp_path, epochs):

@@ -21,16 +21,19 @@ from tgn_core.data.kernels import FAST
 FIRST_FIT, GROWTH = 500, 1.12  # events before the first fit, and the factor from one fit to the next
 RANK = 64
 ITERATIONS = 3
+SPECTRUM = 0.4  # a power below 1 on the singular values keeps the broadest tastes from drowning the rest
 MAX_ITEMS = 2**17  # the most used ones. The others have too few users to be placed.
-FOLLOW_DECAY = 0.8  # the weight of "b follows a", for each item that lies between them
-POPULARITY_POWER = 0.5
-SMOOTHING = 0.1
-USER_POWER = 0.5
 CACHE_BYTES = 2**30  # for fits that the next epoch will ask for again
 
-RELATIONS = ("together", "follows")
+# Two items share a user; or one comes soon after the other; or close to it, on either side.
+RELATIONS = ("together", "follows", "near")
+FOLLOWS_DECAY, NEAR_DECAY = 0.8, 0.9  # on the weight of a pair of items, for each one that lies between them
+TRAITS = ("users", "first event", "usual place in a user's list")  # all as logarithms
+
 HALF_LIVES = (1.5, 8.0, 50.0)  # in the source's later new partners
 PROFILE_LENGTH = 64  # of those partners
+PROFILE_SHAPE = len(RELATIONS), len(HALF_LIVES), RANK
+FADING = (0.5 ** (np.arange(PROFILE_LENGTH)[:, None] / np.array(HALF_LIVES))).astype(np.float32)
 
 
 class Factors(NamedTuple):
@@ -39,6 +42,7 @@ class Factors(NamedTuple):
     item: Ints  # [nodes at the time], the row below; 0, which holds zeros, for a node that is left out
     pointing: Floats  # [items, relations, RANK]
     pointed_at: Floats
+    traits: Floats  # [items, traits]
 
 
 class Taste:
@@ -55,9 +59,7 @@ class Taste:
             with self._lock:
                 if (found := self._fits.get(events)) is None:
                     found = fit_factors(history, is_destination, events)
-                    while sum(2 * fit.pointing.nbytes + fit.item.nbytes for fit in self._fits.values()) > (
-                        CACHE_BYTES
-                    ):
+                    while sum(part.nbytes for fit in self._fits.values() for part in fit) > CACHE_BYTES:
                         del self._fits[min(self._fits)]
                     self._fits[events] = found
         return found
@@ -66,8 +68,11 @@ class Taste:
         self, history: History, is_destination: Mask | None, before: Ids
     ) -> Iterator[tuple[slice, Factors]]:
         """Consecutive parts of `before` that share a fit, each with that fit."""
-        cuts = np.flatnonzero(np.diff(fitted_events(before), prepend=-1, append=-1))
-        for start, stop in pairwise(cuts.tolist()):
+        if len(before) and np.ptp(fitted_events(np.array([before.min(), before.max()]))) == 0:
+            cuts = [0, len(before)]
+        else:
+            cuts = np.flatnonzero(np.diff(fitted_events(before), prepend=-1, append=-1)).tolist()
+        for start, stop in pairwise(cuts):
             yield slice(start, stop), self.factors(history, is_destination, before[start])
 
 
@@ -78,7 +83,7 @@ def fitted_events(before: Ids) -> Ids:
 
 def fit_factors(history: History, is_destination: Mask | None, events: int) -> Factors:
     lists = history.partners
-    nodes = np.unique(np.concatenate([history.src[:events], history.dst[:events]]))
+    nodes = np.flatnonzero(np.bincount(np.concatenate([history.src[:events], history.dst[:events]])))
     degree = count_events(lists, nodes, np.full(len(nodes), events))
     is_item = is_user = degree > 1
     if is_destination is not None:
@@ -91,29 +96,38 @@ def fit_factors(history: History, is_destination: Mask | None, events: int) -> F
     item = np.zeros(nodes.max(initial=0) + 1, np.int32)
     item[nodes[items]] = np.arange(1, len(items) + 1)
     pointing, pointed_at = np.zeros((2, len(items) + 1, len(RELATIONS), RANK), np.float32)
-    if len(items) and len(users):
-        bounds, used = _sequences(lists.partner, first[users], degree[users], item)
-        weight = ((degree[items] + SMOOTHING * degree[items].mean()) ** -POPULARITY_POWER).astype(np.float32)
+    factors = Factors(item, pointing, pointed_at, np.zeros((len(items) + 1, len(TRAITS)), np.float32))
+    bounds, used = _sequences(lists.partner, first[users], degree[users], item)
+    if not len(used):
+        return factors
 
-        def together(x: Floats, _: bool) -> Floats:
-            return _together(bounds, used, weight, x, USER_POWER)
+    # Popular items count for less, and the constant keeps rare ones from counting for most.
+    weight = ((degree[items] + 0.1 * degree[items].mean()) ** -0.5).astype(np.float32)
+    products: list[Callable[[Floats, bool], Floats]] = [
+        lambda x, _: _together(bounds, used, weight, x),
+        lambda x, transposed: _follows(bounds, used, weight, x, FOLLOWS_DECAY, transposed, not transposed),
+        lambda x, _: _follows(bounds, used, weight, x, NEAR_DECAY, True, True),
+    ]
+    start = np.random.default_rng(0).random((len(items), RANK), np.float32) - 0.5
+    for relation, product in enumerate(products):
+        pointing[1:, relation], pointed_at[1:, relation] = _factorise(product, start)
 
-        def follows(x: Floats, transposed: bool) -> Floats:
-            return _follows(bounds, used, weight, x, FOLLOW_DECAY, transposed)
+    uses = np.bincount(used, minlength=len(items))
+    place = np.log1p(np.arange(len(used)) - bounds[:-1].repeat(np.diff(bounds)))
+    factors.traits[1:, 0] = np.log1p(uses)
+    factors.traits[1:, 1] = np.log((1 + lists.event[first[items]]) / events)
+    factors.traits[1:, 2] = (np.bincount(used, place, len(items)) + place.mean()) / (uses + 1)
+    return factors
 
-        for relation, product in enumerate((together, follows)):
-            pointing[1:, relation], pointed_at[1:, relation] = _factorise(product, len(items))
-    return Factors(item, pointing, pointed_at)
 
-
-def _factorise(product: Callable[[Floats, bool], Floats], size: int) -> tuple[Floats, Floats]:
+def _factorise(product: Callable[[Floats, bool], Floats], basis: Floats) -> tuple[Floats, Floats]:
     """A truncated SVD by subspace iteration, scaled so that its weights are near 1 at any size."""
-    basis = np.random.default_rng(0).standard_normal((size, RANK), np.float32)
     for _ in range(ITERATIONS):
         basis = _svd(product(product(basis, False), True))[0]
     left, values, rotation = _svd(product(basis, False))
-    values = (values / max(np.linalg.norm(values), 1e-30)).astype(np.float32)
-    return left * values * size**0.5, basis @ rotation * size**0.5
+    values, root = values**SPECTRUM, len(basis) ** 0.5
+    left *= (root * values / max(np.linalg.norm(values), 1e-30)).astype(np.float32)
+    return left, basis @ (rotation * root)
 
 
 def _svd(tall: Floats) -> tuple[Floats, np.ndarray, Floats]:
@@ -135,20 +149,21 @@ def _sequences(partner: Ints, first: Ids, degree: Ids, item: Ints) -> tuple[Ids,
             used[size] = item[partner[entry]] - 1
             size += used[size] >= 0
         bounds[user + 1] = size
-    return bounds, used
+    return bounds, used[:size]
 
 
 @njit(cache=True, nogil=True, fastmath=FAST)
-def _together(bounds: Ids, used: Ints, weight: Floats, x: Floats, power: float) -> Floats:
+def _together(bounds: Ids, used: Ints, weight: Floats, x: Floats) -> Floats:
     """M x, where M[a, b] counts the users of both a and b. A busy user counts for less."""
     out, total = np.zeros_like(x), np.empty(RANK, np.float32)
     for user in range(len(bounds) - 1):
         total[:] = 0
         for entry in range(bounds[user], bounds[user + 1]):
             item = np.uint32(used[entry])
+            factor = weight[item]
             for k in range(RANK):
-                total[k] += weight[item] * x[item, k]
-        share = np.float32(max(1, bounds[user + 1] - bounds[user]) ** -power)
+                total[k] += factor * x[item, k]
+        share = np.float32(max(1, bounds[user + 1] - bounds[user]) ** -0.5)
         for entry in range(bounds[user], bounds[user + 1]):
             item = np.uint32(used[entry])
             factor = share * weight[item]
@@ -158,41 +173,51 @@ def _together(bounds: Ids, used: Ints, weight: Floats, x: Floats, power: float) 
 
 
 @njit(cache=True, nogil=True, fastmath=FAST)
-def _follows(bounds: Ids, used: Ints, weight: Floats, x: Floats, decay: float, transposed: bool) -> Floats:
-    """M x or Mᵀ x, where M[a, b] counts how often b came soon after a. M itself is never built."""
+def _follows(
+    bounds: Ids, used: Ints, weight: Floats, x: Floats, decay: float, earlier: bool, later: bool
+) -> Floats:
+    """M x, where M[a, b] counts how often b came a little `earlier` or `later` than a. M is never built."""
     out, trace, fade = np.zeros_like(x), np.empty(RANK, np.float32), np.float32(decay)
     for user in range(len(bounds) - 1):
-        trace[:] = 0
-        for step in range(bounds[user + 1] - bounds[user]):
-            item = np.uint32(used[bounds[user] + step if transposed else bounds[user + 1] - 1 - step])
-            factor = weight[item]
-            for k in range(RANK):
-                out[item, k] += factor * trace[k]
-            for k in range(RANK):
-                trace[k] = fade * trace[k] + factor * x[item, k]
+        for backwards in range(0 if earlier else 1, 2 if later else 1):
+            trace[:] = 0
+            for step in range(bounds[user + 1] - bounds[user]):
+                item = np.uint32(used[bounds[user + 1] - 1 - step if backwards else bounds[user] + step])
+                factor = weight[item]
+                for k in range(RANK):
+                    out[item, k] += factor * trace[k]
+                for k in range(RANK):
+                    trace[k] = fade * trace[k] + factor * x[item, k]
     return out
 
 
-FADING = (0.5 ** (np.arange(PROFILE_LENGTH)[:, None] / np.array(HALF_LIVES))).astype(np.float32)
-PROFILE_SHAPE = len(RELATIONS), len(HALF_LIVES), RANK
-
-
-@njit(cache=True, fastmath=FAST)
-def write_profile(profile: Floats, lists: Lists, factors: Factors, node: int, before: int) -> None:
-    """[PROFILE_SHAPE]: where the node's newest partners point, as a weighted mean for each half-life."""
-    partner, item, pointing, first = lists.partner, factors.item, factors.pointing, lists.starts[node]
+@njit(cache=True, fastmath=FAST, error_model="numpy")
+def write_profile(
+    profile: Floats, traits: Floats, lists: Lists, factors: Factors, node: int, before: int
+) -> None:
+    """Means over the node's newest partners, for each half-life: [PROFILE_SHAPE] of where they point, and
+    [half-lives, traits] of their traits. Partners that came at one time share one weight.
+    """
+    partner, tie_end, first = lists.partner, lists.tie_end, lists.starts[node]
+    item, pointing, _, known = factors
     end = bisect(lists.event, first, lists.ends[node], before)
-    count = min(PROFILE_LENGTH, end - first)
-    profile[:] = 0
+    profile[:], traits[:] = 0, 0
     for life in range(len(HALF_LIVES)):
-        total = np.float32(0)
-        for back in range(count):
-            total += FADING[back, life]
-        for back in range(count):
-            other, share = partner[end - 1 - back], FADING[back, life] / total
-            if share < 1e-3:
+        total, placed, tied = np.float32(1e-9), np.float32(1e-9), 0
+        for back in range(min(PROFILE_LENGTH, end - first)):
+            other = partner[end - 1 - back]
+            tied = tied if tie_end[end - 1 - back] == tie_end[end - 1 - tied] else back
+            share, row = FADING[tied, life], np.uint32(item[other] if other < len(item) else 0)
+            if share < 4e-3:
                 break
-            row = np.uint32(item[other] if other < len(item) else 0)
+            total, placed = total + share, placed + share * np.float32(row > 0)
+            for trait in range(len(TRAITS)):
+                traits[life, trait] += share * known[row, trait]
             for relation in range(len(RELATIONS)):
                 for k in range(RANK):
                     profile[relation, life, k] += share * pointing[row, relation, k]
+        for trait in range(len(TRAITS)):
+            traits[life, trait] /= placed
+        for relation in range(len(RELATIONS)):
+            for k in range(RANK):
+                profile[relation, life, k] /= total

@@ -12,6 +12,8 @@ from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import update_points
 
 SCALING_SAMPLE = 2_000  # events from which the columns' scale is learned
+# In a long epoch the model cannot learn its negatives by heart, so the same batches may serve again.
+REUSED_FROM_STEPS, REUSED_BYTES = 500, 2**31
 
 
 class Batch(NamedTuple):
@@ -36,6 +38,11 @@ class Loader:
         self.steps = training_steps(
             update_points(builder.history, config.batch_size, 0, num_events), num_events, config.batch_size
         )
+        widths, pairs = builder.widths, builder.orders * (1 + config.negatives + config.hard_negatives)
+        batch_bytes = 4 * pairs * config.batch_size * (widths.node + widths.pair + 16)
+        is_worth_it = builder.is_costly and len(self.steps) >= REUSED_FROM_STEPS
+        self.reused_steps = REUSED_BYTES // batch_bytes if is_worth_it else 0
+        self._kept: dict[int, Batch] = {}
 
     def fit_scaling(self) -> None:
         events = np.arange(0, self.num_events, -(-self.num_events // SCALING_SAMPLE))
@@ -46,6 +53,13 @@ class Loader:
         )
 
     def batch(self, epoch: int, number: int) -> Batch:
+        if number >= self.reused_steps:
+            return self._build(epoch, number)
+        if number not in self._kept:
+            self._kept[number] = self._build(1, number)
+        return self._kept[number]
+
+    def _build(self, epoch: int, number: int) -> Batch:
         builder, (updated, scored) = self.builder, self.steps[number]
         rng = np.random.default_rng([self.config.seed, epoch, number])
         src, dst, mask, log_chance = self.sampler.draw(np.arange(scored.start, scored.stop), rng)

@@ -49,7 +49,7 @@ class CandidateSampler:
     """Draws for the first `num_events` of a history, and knows nothing of later ones."""
 
     def __init__(self, graph: Graph, history: History, num_events: int, config: TrainConfig) -> None:
-        self.history, self.has_historical = history, config.historical_weight > 0
+        self.history, self.has_historical = history, bool(config.historical_weight)
         self.both_ends, self.self_loops = not graph.bipartite, history.first_self_loop < num_events
         self.pool, self.pairs = destinations(graph, history.row[:num_events]), first_meetings(history)
         sample = np.arange(0, num_events, -(-num_events // REPEAT_SAMPLE))

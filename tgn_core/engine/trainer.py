@@ -80,9 +80,7 @@ class Trainer:
         self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
         # In a tensor, the learning rate can change without a new CUDA graph.
         rate = torch.tensor(config.learning_rate, device=device) if cuda_graphs else config.learning_rate
-        self.optimizer = torch.optim.AdamW(
-            self.weights, rate, weight_decay=config.weight_decay, fused=device.type != "meta"
-        )
+        self.optimizer = torch.optim.Adam(self.weights, rate, fused=device.type != "meta")
         self.run_step = self.feed.bind(self.step)
 
         # The model that is validated and kept: the trained one itself, if weights are not averaged.

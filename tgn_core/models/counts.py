@@ -13,8 +13,10 @@ class Counts(Model):
     def __init__(self, config: TrainConfig, widths: Widths) -> None:
         super().__init__(config, widths)
         if not widths.pair:
-            raise TgnError("--model counts needs --pair-history, --habits, --taste or --content to go by.")
-        self.decoder = Decoder(widths.node, widths.pair, config.decoder_dim, depth=2)
+            raise TgnError(
+                "--model counts needs --pair-history, --habits, --taste, --content or --attributes to go by."
+            )
+        self.decoder = Decoder(widths.node, widths.pair, config.decoder_dim, 2, config.source_bias)
 
     @classmethod
     def inputs(cls, config: TrainConfig) -> Inputs:
@@ -22,4 +24,4 @@ class Counts(Model):
 
     def score(self, pairs: Pairs, context: Context) -> Tensor:
         nodes, sources = pairs.queries.columns, len(pairs.queries.neighbours.count)
-        return self.decoder(nodes[:sources], nodes, pairs.columns, pairs)
+        return self.decoder(nodes[:sources], nodes, pairs)

@@ -8,7 +8,7 @@ from numba import njit
 from tgn_core.data.graph import Floats, Ids, Mask, Times
 from tgn_core.data.history import History, Lists, count_events, count_pairs, index_history
 from tgn_core.data.kernels import FAST
-from tgn_core.data.taste import PROFILE_SHAPE, RANK, Factors, Taste, write_profile
+from tgn_core.data.taste import HALF_LIVES, PROFILE_SHAPE, RANK, TRAITS, Factors, Taste, write_profile
 from tgn_core.protocol.evaluator import Evaluator, Scorer
 
 BASELINES = ("edgebank", "recency_popularity", "popularity", "item_to_item")
@@ -109,9 +109,10 @@ def _item_weights(
     out: Floats, lists: Lists, factors: Factors, relation: int, life: int, src: Ids, dst: Ids, before: Ids
 ) -> None:
     item, pointed_at, profile = factors.item, factors.pointed_at, np.empty(PROFILE_SHAPE, np.float32)
+    traits = np.empty((len(HALF_LIVES), len(TRAITS)), np.float32)
     for i in range(len(src)):
         if i == 0 or src[i] != src[i - 1] or before[i] != before[i - 1]:
-            write_profile(profile, lists, factors, src[i], before[i])
+            write_profile(profile, traits, lists, factors, src[i], before[i])
         row, total = np.uint32(item[dst[i]] if dst[i] < len(item) else 0), np.float32(0)
         for k in range(RANK):
             total += profile[relation, life, k] * pointed_at[row, relation, k]

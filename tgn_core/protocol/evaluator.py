@@ -32,7 +32,7 @@ SEED = 0  # the negatives are the same for every run and every baseline
 RANK_ALL_UP_TO = 2_000
 SAMPLED_NEGATIVES = 1_000
 PAIRS_AT_ONCE = 500_000
-FEW_REPEATS = 0.01  # below this share of events, "has met before" alone tells historical negatives apart
+FEW_REPEATS = 0.05  # below this share of events, "has met before" alone tells historical negatives apart
 
 
 class Negatives(NamedTuple):

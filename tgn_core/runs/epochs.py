@@ -12,6 +12,8 @@ from tgn_core.support.progress import log
 
 Epochs = list[dict[str, Any]]  # as in metrics.json
 
+PATIENT_STEPS, MOST_PATIENCE = 300, 8  # a small graph's epoch is too few steps to show a gain
+
 
 def best_epoch(epochs: Epochs, config: TrainConfig) -> int:
     scores = _validation_scores(epochs, config)
@@ -20,7 +22,11 @@ def best_epoch(epochs: Epochs, config: TrainConfig) -> int:
 
 def has_finished(epochs: Epochs, config: TrainConfig) -> bool:
     scores = _validation_scores(epochs, config)
-    earlier, latest = scores[: -config.patience], scores[-config.patience :]
+    events = max(1, epochs[0]["train_events"]) if epochs else 1
+    patience = config.patience or min(
+        max(2, round(PATIENT_STEPS * config.batch_size / events)), MOST_PATIENCE
+    )
+    earlier, latest = scores[:-patience], scores[-patience:]
     return len(epochs) >= config.epochs or (bool(earlier) and max(latest) <= max(earlier) + config.min_gain)
 
 

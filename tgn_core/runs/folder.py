@@ -26,7 +26,7 @@ SUCCESSOR = ".next"  # the config and checkpoint of a run that will replace the 
 
 # What format 1 had no settings for. Those that do nothing without pair history keep their defaults there.
 V1_SETTINGS = {"protocol": "version1", "attention": "both", "feature_dim": 0}
-V1_SETTINGS |= dict.fromkeys(("habits", "taste", "content", "attributes"), False) | {"weight_decay": 0.0}
+V1_SETTINGS |= dict.fromkeys(("habits", "taste", "content", "attributes", "source_bias"), False)
 V1_WITH_PAIR_HISTORY = {"walk_partners": 64, "decoder_dim": 128}
 
 

@@ -1,15 +1,22 @@
 """Each node's likeliest next partners at one time."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tgn_core.data.graph import Floats, Ids, Mask
-from tgn_core.data.history import partners_of
+from tgn_core.data.graph import Floats, Ids
+from tgn_core.data.history import count_events, partners_of
 from tgn_core.engine.replay import Replay
+from tgn_core.protocol.negatives import NONE
+from tgn_core.runs.retrieval import Shortlister
 from tgn_core.support.progress import progress
 
 PAIRS_AT_ONCE = 2**20
+EXACT_UP_TO = 5_000_000  # pairs, which take a few seconds
+FEW_CANDIDATES = 2_000  # too few for a shortlist to save much
+PROBES = 16  # nodes whose exact scores tell what the model finds popular now
+SHORTLISTS_AT_ONCE = 1_024
 TILE = 256  # destinations that neighbouring sources share, so that each is worked out only once
 
 
@@ -18,6 +25,7 @@ class Question(NamedTuple):
     top: int
     new_only: bool
     side: str  # that of the nodes asked about
+    exact: bool = False
 
 
 class Ranking(NamedTuple):
@@ -31,17 +39,64 @@ NO_RANKING = Ranking(*np.empty((3, 0), np.int64), np.empty(0, np.float32))  # ty
 
 
 def rank_partners(replay: Replay, nodes: Ids, candidates: Ids, question: Question) -> Ranking:
-    found, size = [NO_RANKING], max(1, PAIRS_AT_ONCE // max(1, len(candidates)))
+    """Large questions are answered from a shortlist for each node, unless they ask to be `exact`."""
+    is_small = len(nodes) * len(candidates) <= EXACT_UP_TO or len(candidates) <= FEW_CANDIDATES
+    if question.exact or is_small or len(nodes) <= 2 * PROBES or question.top * 50 > len(candidates):
+        size, scored = (
+            max(1, PAIRS_AT_ONCE // max(1, len(candidates))),
+            partial(_exhaustive, replay, candidates),
+        )
+    else:
+        size, scored = (
+            SHORTLISTS_AT_ONCE,
+            partial(_shortlisted, replay, _shortlister(replay, nodes, candidates, question)),
+        )
+    found = [NO_RANKING]
     for start in progress("Predicting", range(0, len(nodes), size), delay=1):
         block = nodes[start : start + size]
-        logits = _score_all(replay, block, candidates, question)
-        logits[_ruled_out(replay, block, candidates, question)] = -np.inf
+        partners, logits = scored(block, question)
+        history = replay.builder.history
+        if question.new_only or history.first_self_loop >= history.events_before(question.at):
+            logits[partners == block[:, None]] = -np.inf
         best = np.argsort(-logits, axis=1, kind="stable")[:, : question.top]
         row, rank = np.nonzero(np.take_along_axis(logits, best, axis=1) > -np.inf)
         found.append(
-            Ranking(start + row, rank + 1, candidates[best[row, rank]], logits[row, best[row, rank]])
+            Ranking(start + row, rank + 1, partners[row, best[row, rank]], logits[row, best[row, rank]])
         )
     return Ranking(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _exhaustive(replay: Replay, candidates: Ids, nodes: Ids, question: Question) -> tuple[Ids, Floats]:
+    """[nodes, candidates] partners and their logits, which are -inf for those that are ruled out."""
+    history, logits = replay.builder.history, _score_all(replay, nodes, candidates, question)
+    for row, node in enumerate(nodes if question.new_only else []):
+        known = partners_of(history, node, int(history.events_before(question.at)))
+        logits[row, np.isin(candidates, known)] = -np.inf
+    return np.broadcast_to(candidates, logits.shape), logits
+
+
+def _shortlisted(
+    replay: Replay, shortlister: Shortlister, nodes: Ids, question: Question
+) -> tuple[Ids, Floats]:
+    partners = shortlister.pick(nodes, question.new_only)
+    present, logits = partners != NONE, np.full(partners.shape, -np.inf, np.float32)
+    ends = nodes.repeat(present.sum(axis=1)), partners[present]
+    src, dst = ends if question.side == "source" else ends[::-1]
+    logits[present] = replay.score(src, dst, np.full(len(src), question.at))
+    return partners, logits
+
+
+def _shortlister(replay: Replay, nodes: Ids, candidates: Ids, question: Question) -> Shortlister:
+    """Popular is what ranks high for several of a few nodes, from the least active to the most."""
+    history = replay.builder.history
+    before = int(history.events_before(question.at))
+    by_activity = nodes[
+        np.argsort(count_events(history.by_node, nodes, np.full(len(nodes), before)), kind="stable")
+    ]
+    probes = by_activity[np.linspace(0, len(nodes) - 1, PROBES).astype(int)]
+    ranks = np.argsort(np.argsort(-_score_all(replay, probes, candidates, question), axis=1), axis=1)
+    popular = candidates[np.argsort(np.sort(ranks, axis=0)[2], kind="stable")]
+    return Shortlister(replay.builder, candidates, popular, before, question.top)
 
 
 def _score_all(replay: Replay, nodes: Ids, candidates: Ids, question: Question) -> Floats:
@@ -53,13 +108,3 @@ def _score_all(replay: Replay, nodes: Ids, candidates: Ids, question: Question) 
     row, column = row[by_tile], column[by_tile]
     logits[row, column] = replay.score(sources[row], destinations[column], np.full(len(row), question.at))
     return logits if question.side == "source" else logits.T
-
-
-def _ruled_out(replay: Replay, nodes: Ids, candidates: Ids, question: Question) -> Mask:
-    """[nodes, candidates]: known partners if so asked, and the node itself unless self-loops occur."""
-    history = replay.builder.history
-    before = int(history.events_before(question.at))
-    excluded = (nodes[:, None] == candidates) & (question.new_only or history.first_self_loop >= before)
-    for row, node in enumerate(nodes if question.new_only else []):
-        excluded[row] |= np.isin(candidates, partners_of(history, node, before))
-    return excluded

@@ -87,18 +87,22 @@ class Run:
         side: str | None = None,
         lasting: bool = False,
         explain: bool = False,
+        exact: bool = False,
     ) -> pa.Table:
         """The `top` likeliest next partners of each node, or of all: `node`, `rank`, `partner`, `score`.
 
         Where there are names, `node_name` and `partner_name` follow. `explain` adds `why` and `evidence`.
         `lasting` ranks for the weeks ahead, and not for the very next event.
+        For many nodes of a large graph only a shortlist is scored, unless you ask to be `exact`.
         """
         if top < 1:
             raise TgnError(f"--top must be at least 1, not {top}.")
         asked, times, side = self._select(nodes, at, side)
         order, found = np.argsort(times, kind="stable"), [NO_RANKING]
         for rows in filter(len, np.split(order, np.flatnonzero(np.diff(times[order])) + 1)):
-            question = Question(times[rows[0]], max(top, SHORTLIST) if lasting else top, new_only, side)
+            question = Question(
+                times[rows[0]], max(top, SHORTLIST) if lasting else top, new_only, side, exact
+            )
             candidates = np.flatnonzero(self._known(question.at) & self._on_side(OTHER_SIDE[side]))
             ranking = rank_partners(self.replay, asked[rows], candidates, question)
             if lasting:

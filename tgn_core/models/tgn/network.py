@@ -35,8 +35,9 @@ class TGN(Model):
         self.gru = GRUCell(self.message_width, config.memory_dim)
         self.attention = Attention(config, key_width)
         hidden, depth = (config.decoder_dim, 2) if widths.pair else (config.memory_dim, 1)
-        extra = config.memory_dim * (config.attention == "candidate")
-        self.decoder = Decoder(config.memory_dim + widths.node, widths.pair + extra, hidden, depth)
+        self.decoder = Decoder(
+            config.memory_dim + widths.node, widths.pair, hidden, depth, config.source_bias
+        )
 
     @classmethod
     def inputs(cls, config: TrainConfig) -> Inputs:
@@ -89,13 +90,7 @@ class TGN(Model):
         sources = destinations = torch.cat([embeddings, queries.columns[:attended]], dim=1)
         if self.config.attention != "both":
             destinations = torch.cat([memory.index_select(0, queries.slot), queries.columns], dim=1)
-        between = pairs.columns
-        if self.config.attention == "candidate":
-            theirs = Neighbours(*(a.index_select(0, pairs.src) for a in queries.neighbours))
-            between = torch.cat(
-                [between, self._attend(memory, queries.slot[pairs.dst], theirs, context)], dim=1
-            )
-        return self.decoder(sources, destinations, between, pairs)
+        return self.decoder(sources, destinations, pairs)
 
     def _attend(self, memory: Tensor, slot: Tensor, neighbours: Neighbours, context: Context) -> Tensor:
         table = context.state["memory"]
