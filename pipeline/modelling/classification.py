@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.modelling.label_inputs import Columns, LabelInputs
-from pipeline.modelling.label_learners import Learner, draw_sample
+from pipeline.modelling.label_learners import Learner, draw_sample, steadied
 from pipeline.modelling.label_scores import measure_of, score_labels
 from pipeline.modelling.labels import CLASSES, NUMBER, Labels
 from pipeline.modelling.predictions import check_output_file, save_table
@@ -99,7 +99,7 @@ def predict_labels(replay: Replay, labels: Labels, periods: Periods) -> tuple[np
             block = inputs.columns(events)
             found.append((ours.predict(block.model), theirs.predict(block.baseline)))
     model, baseline = map(np.concatenate, zip(*found, strict=True))
-    return model, baseline
+    return steadied(model, baseline) if labels.width > 1 else model, baseline
 
 
 def _blocks(events: Ids) -> list[Ids]:

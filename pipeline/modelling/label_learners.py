@@ -46,6 +46,11 @@ def draw_sample(labels: Labels, events: Ids) -> Sample:
     return Sample(events[np.random.default_rng(0).random(len(events)) < share[group]], share)
 
 
+def steadied(model: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """With several classes there are many more weights to overfit, so the baseline has a third of the say."""
+    return softmax((2 * np.log(model) + np.log(baseline)) / 3, axis=1)
+
+
 class Learner:
     """The mean of a linear model and of boosted trees; or, if `plain`, a linear model with little penalty."""
 
