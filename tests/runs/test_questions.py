@@ -52,6 +52,19 @@ def test_a_time_for_each_row_is_that_rows_own(model):
         model.score(SRC, DST, at=SECONDS[:2])
 
 
+def test_a_year_as_a_number_is_not_scored_as_a_moment_in_1970(model):
+    for ask in lambda: model.score(SRC, DST, at=2024), lambda: model.embed(SRC, at=2024):
+        with pytest.raises(TgnError, match="Nothing had happened before 1970"):
+            ask()
+
+
+def test_a_side_alone_selects_its_embeddings(bipartite_run):
+    opened = load_run(bipartite_run)
+    pages = opened.embed(side="destination")["id"].to_pylist()
+    assert pages == np.flatnonzero(opened.graph.is_destination).tolist()
+    assert len(opened.embed()) == opened.graph.num_nodes
+
+
 def test_observe_takes_dates(run):
     opened = load_run(run, device="cpu")
     opened.observe(["007"], ["012"], pd.Series(pd.to_datetime(["2024-01-01"])), [[1, 2]])

@@ -133,8 +133,8 @@ class Run:
     def embed(
         self, nodes: Names | None = None, *, at: Moments | None = None, side: str | None = None
     ) -> pa.Table:
-        """Embeddings of these nodes, or of all on both sides: `id`, `key`, `kind`, `embedding`, `name`."""
-        asked, times, _ = self._select(nodes, at, side, both_sides=True)
+        """Embeddings of these nodes, of one side or of all: `id`, `key`, `kind`, `embedding`, `name`."""
+        asked, times, _ = self._select(nodes, at, side, both_sides=side is None)
         vectors = self.replay.embed(asked, times)
         embedding = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
         kind = np.where(self._on_side("source")[asked], *self.manifest.kinds)
@@ -190,14 +190,19 @@ class Run:
         times = as_seconds(given, self.graph.clock, name, date_order=order)
         if len(times) not in (1, rows):
             raise TgnError(f"Give one time for all {rows:,} rows or one for each, not {len(times):,}.")
+        if name == "--at" and len(times) and times.max() < self.graph.t[0]:  # such as a year as a number
+            raise self._too_early(times.max())
         return times if len(times) == rows else times.repeat(rows)
+
+    def _too_early(self, at: float) -> TgnError:
+        asked, first = (format_time(time, self.graph.clock) for time in (at, self.graph.t[0]))
+        return TgnError(f"Nothing had happened before {asked}. Pass an --at later than {first}.")
 
     def _known(self, at: float) -> Mask:
         """The nodes that had appeared by then."""
         history = self.replay.builder.history
         if at <= history.t[0]:
-            asked, first = (format_time(time, self.graph.clock) for time in (at, history.t[0]))
-            raise TgnError(f"Nothing had happened before {asked}. Pass an --at later than {first}.")
+            raise self._too_early(at)
         return first_events(history) < history.events_before(at)
 
     def _on_side(self, side: str) -> Mask:
