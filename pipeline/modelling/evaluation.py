@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.modelling.judging import judge
+from pipeline.modelling.judging import describe_periods, judge
 from pipeline.reports.run import report_run
 from tgn_core.config import TrainConfig
 from tgn_core.data.graph import Graph
@@ -46,6 +46,7 @@ def evaluate(
         config, metrics, graph = RunConfig.read(folder), read_metrics(folder), opened.graph
         settings = config.settings
         split = split_graph(graph, settings.split, settings.hidden_share or 0)
+        periods = describe_periods(graph, split)  # the run's own, whatever another protocol would hide
         if protocol not in (None, settings.protocol):
             settings = replace(settings, protocol=protocol, hidden_share=None)
             split = replace(split, train=split_graph(graph, settings.split, settings.hidden_share or 0).train)
@@ -56,6 +57,7 @@ def evaluate(
                 )
         evaluator = Evaluator(graph, split, split.test, settings.protocol, opened.replay.builder.history)
         metrics = _under(settings.protocol, metrics) | judge(evaluator, opened.replay, ranked_events)
+        metrics["periods"] = periods
         metrics["still_rising"] = is_still_rising(metrics["epochs"], config.settings)
         if opened.is_later_build:
             log.warning(f"These scores are of a later build, so {folder / METRICS} stays as it is.")

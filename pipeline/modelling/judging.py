@@ -14,6 +14,7 @@ from tgn_core.protocol.intervals import estimate
 from tgn_core.protocol.metrics import ranks
 from tgn_core.protocol.negatives import NONE
 from tgn_core.protocol.scorecard import Scorecard, chunk_values, rank_values
+from tgn_core.protocol.splits import Split
 from tgn_core.support.times import format_time
 
 QUICK_PAIRS = 200_000  # fewer than one validation scores
@@ -55,7 +56,7 @@ def judge(evaluator: Evaluator, replay: Replay, ranked_events: int | None = None
     best = max(cards, key=lambda name: cards[name][figure].sum())
     found = {
         "test": results.pop("model") | evaluator.describe(),
-        "periods": _periods(evaluator),
+        "periods": describe_periods(evaluator.graph, evaluator.split),
         "verdict": {"figure": figure, "baseline": best, "chance": chance, "quick": is_quick},
         "intervals": {name: _intervals(values, cards[best].get(name)) for name, values in ours.items()},
         "examples": _examples(evaluator, replay.score),
@@ -75,8 +76,7 @@ def _intervals(ours: np.ndarray, theirs: np.ndarray | None) -> dict[str, Any]:
     return found | {"baseline": estimate(theirs)._asdict(), "difference": estimate(ours, theirs)._asdict()}
 
 
-def _periods(evaluator: Evaluator) -> dict[str, Any]:
-    graph, split = evaluator.graph, evaluator.split
+def describe_periods(graph: Graph, split: Split) -> dict[str, Any]:
     return {
         name: {
             "first": format_time(graph.t[events[0]], graph.clock),

@@ -45,6 +45,7 @@ def test_scores_under_another_protocol_are_named_and_lose_nothing(tgn, run, tmp_
     )
     other = json.loads(tgn("evaluate", copy, "--protocol", "dyglib", "--json"))
     assert other["protocol"] == "dyglib"
+    assert other["periods"] == strict["periods"]
     assert other["test"]["transductive"] != strict["test"]["transductive"]
     assert other["other_protocols"]["strict"]["test"] == strict["test"]
     assert pipeline.evaluate(copy)["other_protocols"].keys() == {"dyglib"}
