@@ -67,3 +67,12 @@ def replay_of(trained, graph):
     known = trained.replay.builder
     builder = InputBuilder(graph, known.inputs, known.batch_size, known.fitted)
     return Replay(trained.replay.model, builder, Feed(builder.features))
+
+
+def scores_on_test(trainer):
+    """A trainer's AP and AUC on the test period."""
+    from tgn_core.protocol.evaluator import Evaluator
+
+    trainer.replay.rewind()
+    evaluator = Evaluator(trainer.graph, trainer.split, trainer.split.test, trainer.config.protocol)
+    return evaluator.classify(trainer.replay.score)

@@ -22,7 +22,7 @@ class Contender(NamedTuple):
     dataset: Dataset
     config: TrainConfig
     model: Named
-    code: str  # a digest of the user's own class; empty for a registered model
+    code: str  # a digest of the user's own class; empty for one of ours
 
 
 def contenders(
@@ -60,7 +60,7 @@ def contenders(
     for name, dataset, options in chosen:
         config = TrainConfig.of(options | {term: getattr(shared, term) for term in TERMS})
         model_type = model_class(config, options["model"])
-        code = "" if config.model in MODELS else code_digest(model_type)
+        code = "" if config.model in MODELS.builtin else code_digest(model_type)
         found.append(Contender(name, dataset, config, options["model"], code))
     for first, second in combinations(found, 2):
         if (first.dataset, first.config, first.code) == (second.dataset, second.config, second.code):

@@ -2,7 +2,7 @@
 
 import dis
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -11,7 +11,7 @@ from tgn_core.models.interface import Model
 
 def code_digest(model: type[Model]) -> str:
     """Covers its methods and plain attributes, and what they use from their own module."""
-    owners = model.__mro__[: model.__mro__.index(Model)]
+    owners = [owner for owner in model.__mro__ if owner not in Model.__mro__]
     parts = [part for owner in owners for part in _parts(owner, owner.__module__, set())]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
@@ -20,9 +20,13 @@ def _parts(thing: Any, module: str, seen: set[int]) -> Iterator[Any]:
     thing = getattr(thing, "__wrapped__", thing)  # class methods, and most decorators
     if isinstance(thing, str | float | int | None):
         yield thing
-    elif isinstance(thing, tuple | list | frozenset):
-        for item in sorted(thing, key=repr) if isinstance(thing, frozenset) else thing:
+    elif isinstance(thing, tuple | list | Set):
+        for item in sorted(thing, key=repr) if isinstance(thing, Set) else thing:
             yield from _parts(item, module, seen)
+    elif isinstance(thing, dict):
+        yield from _parts([*thing.items()], module, seen)
+    elif isinstance(thing, property):
+        yield from _parts(thing.fget, module, seen)
     elif isinstance(thing, CodeType):
         yield thing.co_code, thing.co_names
         yield from _parts(thing.co_consts, module, seen)
@@ -35,6 +39,7 @@ def _parts(thing: Any, module: str, seen: set[int]) -> Iterator[Any]:
             used = [
                 thing.__code__,
                 thing.__defaults__,
+                thing.__kwdefaults__,
                 [cell.cell_contents for cell in thing.__closure__ or ()],
             ]
             used += map(thing.__globals__.get, _global_names(thing.__code__))

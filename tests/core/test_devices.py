@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.core.recorded_graphs import RecordedGraph, pretend_the_cpu_has_graphs
-from tests.graphs import habitual_graph, random_graph, small_config
+from tests.graphs import habitual_graph, random_graph, scores_on_test, small_config
 from tgn_core import TgnError
 from tgn_core.config import AGGREGATORS
 from tgn_core.engine import feed, loader
@@ -75,7 +75,7 @@ def test_with_dropout_scores_equal_the_cpu_within_noise(trainer_of):
     for make in Trainer, trainer_of:
         trainer = make(graph, config)
         trainer.train_epoch(1)
-        scores.append(trainer.test()["transductive"]["random"]["auc"])
+        scores.append(scores_on_test(trainer)["transductive"]["random"]["auc"])
     assert scores[0] > 0.85
     assert scores[1] == pytest.approx(scores[0], abs=0.02)
 

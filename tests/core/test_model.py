@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.core.reference import Reference
-from tests.graphs import habitual_graph, make_graph, random_graph, replay_of, small_config
+from tests.graphs import habitual_graph, make_graph, random_graph, replay_of, scores_on_test, small_config
 from tgn_core.config import AGGREGATORS, PRESETS, TIME_ENCODINGS
 from tgn_core.data import taste
 from tgn_core.engine import trainer as engine
@@ -72,11 +72,11 @@ def test_training_scores_events_as_evaluation_does(aggregator, preset, monkeypat
 @pytest.mark.parametrize("shape", [{}, {"times": 12}, {"sources": 100}, {"times": 100, "directed": False}])
 def test_random_edges_cannot_be_predicted(preset, shape):
     trainer = trained(random_graph(events=6_000, nodes=200, width=2, **shape), preset=preset, batch_size=100)
-    assert trainer.test()["transductive"]["random"]["auc"] == pytest.approx(0.5, abs=0.04)
+    assert scores_on_test(trainer)["transductive"]["random"]["auc"] == pytest.approx(0.5, abs=0.04)
 
 
 def test_habits_can_be_predicted():
-    assert trained(habitual_graph()).test()["transductive"]["random"]["auc"] > 0.85
+    assert scores_on_test(trained(habitual_graph()))["transductive"]["random"]["auc"] > 0.85
 
 
 @each_aggregator
@@ -87,7 +87,7 @@ def test_the_origin_of_the_clock_changes_nothing(aggregator, preset):
         trained(g, preset=preset, aggregator=aggregator) for g in (graph, replace(graph, t=graph.t + 1.7e9))
     ]
     np.testing.assert_array_equal(*(all_scores(run, run.graph) for run in runs))
-    assert runs[0].test() == runs[1].test()
+    assert scores_on_test(runs[0]) == scores_on_test(runs[1])
 
 
 def test_neighbours_and_edge_features_affect_scores():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from tests.graphs import make_graph, random_graph, small_config
+from tests.graphs import make_graph, random_graph, scores_on_test, small_config
 from tgn_core.data.history import index_history
 from tgn_core.engine.loader import training_steps
 from tgn_core.engine.trainer import Trainer
@@ -189,7 +189,7 @@ def test_an_event_with_no_possible_negative_is_counted_and_not_scored():
     assert (protocol.negatives().dst == NONE).tolist() == crowded[split.test].tolist()
     trainer = Trainer(graph, small_config())
     assert trainer.train_epoch(1)["train_events"] == (~crowded[split.train]).sum()
-    assert trainer.test()["transductive"]["random"]["unscored"] == crowded[split.test].sum()
+    assert scores_on_test(trainer)["transductive"]["random"]["unscored"] == crowded[split.test].sum()
 
 
 def arbitrary_scorer(src, dst, t):

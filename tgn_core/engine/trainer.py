@@ -78,6 +78,11 @@ class Trainer:
         blank = self.model.train().blank_state(graph.num_nodes + 1)
         self.state = {name: rows.to(device) for name, rows in blank.items()}
         self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        if not self.weights:
+            raise TgnError(
+                f"The model {config.model} has no weights to train. To judge a fixed rule, pass it to "
+                "`pipeline.compare` as `custom`."
+            )
         # In a tensor, the learning rate can change without a new CUDA graph.
         rate = torch.tensor(config.learning_rate, device=device) if cuda_graphs else config.learning_rate
         self.optimizer = torch.optim.Adam(self.weights, rate, fused=device.type != "meta")
@@ -101,6 +106,8 @@ class Trainer:
         # Fused Adam computes the same either way, but warns or fails unless this flag is true to the facts.
         self.optimizer.param_groups[0]["capturable"] = loss.is_cuda and is_current_stream_capturing()
         self.optimizer.step()
+        for rows in self.state.values():  # a model may write to its state with gradients, which end here
+            rows.detach_()
         if self.config.average_weights:
             self.average(self.ema_weights, self.weights, None)
         return loss.detach()
@@ -142,13 +149,6 @@ class Trainer:
         self.replay.restore(*start)
         ranks = self.validation.rank({"model": self.replay.score}, VALIDATION_EVENTS, VALIDATION_NEGATIVES)
         return {"val_ap": ap, "val_mrr": ranks.figures("model")["mrr"] or 0.0}
-
-    def test(self) -> dict[str, Any]:
-        self.replay.rewind()
-        evaluator = Evaluator(
-            self.graph, self.split, self.split.test, self.config.protocol, self.builder.history
-        )
-        return evaluator.classify(self.replay.score) | evaluator.describe()
 
     def checkpoint(self) -> dict[str, dict[str, Tensor]]:
         """All that carries over to the next epoch. The state does not: each epoch starts it afresh."""

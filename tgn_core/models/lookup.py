@@ -3,7 +3,7 @@
 from inspect import isclass
 from pkgutil import resolve_name
 
-from tgn_core.config import MODELS, TrainConfig, class_name
+from tgn_core.config import MODELS, TrainConfig
 from tgn_core.models.interface import Model
 from tgn_core.support.errors import TgnError
 
@@ -13,7 +13,7 @@ Named = str | type[Model] | None  # as the user gave it
 def model_class(config: TrainConfig, named: Named = None) -> type[Model]:
     """The class of `config.model`, which must be a registered one or be `named` by the user again."""
     if config.model in MODELS:
-        if named is not None and (class_name(named) if isclass(named) else named) != config.model:
+        if named not in (None, config.model, MODELS[config.model]):
             raise TgnError(f"The run has the model {config.model}. Leave out --model.")
         return MODELS[config.model]
     if named is None:

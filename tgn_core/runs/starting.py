@@ -18,7 +18,7 @@ from tgn_core.support.settings import flag
 # These say how weights are learned and judged. Every other setting shapes the model or its inputs.
 ADJUSTABLE = {"protocol", "split", "hidden_share", "dropout", "batch_size", "average_weights", "seed"}
 ADJUSTABLE |= {"negatives", "negative_pool", "hard_negatives", "historical_weight", "ranking_weight"}
-ADJUSTABLE |= {"learning_rate", "learning_rate_decay", "weight_decay", "epochs", "patience", "min_gain"}
+ADJUSTABLE |= {"learning_rate", "learning_rate_decay", "epochs", "patience", "min_gain"}
 
 
 def fine_tuning_settings(parent: Finished, settings: dict[str, Any]) -> TrainConfig:
