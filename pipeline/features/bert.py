@@ -63,8 +63,8 @@ class Bert(Featurizer):
     def for_workers(self) -> Self:
         """Each worker still chooses its device."""
         checkpoint = self._checkpoint()
-        model: Any = checkpoint.name if checkpoint.commit else Path(checkpoint.name).absolute()
-        revision = checkpoint.commit or self.revision
+        model: Any = checkpoint.name if checkpoint.commit_hash else Path(checkpoint.name).absolute()
+        revision = checkpoint.commit_hash or self.revision
         return replace(self, model=model, revision=revision, precision=self._precision())
 
     def _encoder(self) -> "Encoder":

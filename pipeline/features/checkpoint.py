@@ -20,12 +20,12 @@ class Checkpoint:
     """One version of a model: a hub name with a commit, or a folder with a digest of its files."""
 
     name: str
-    commit: str | None = None
+    commit_hash: str | None = None
     digest: str | None = None
 
     def fingerprint(self) -> str:
         """The same for a folder wherever it lies."""
-        return f"{self.name}@{self.commit}" if self.commit else f"sha256:{self.digest}"
+        return f"{self.name}@{self.commit_hash}" if self.commit_hash else f"sha256:{self.digest}"
 
     def width(self) -> int:
         return self.load("AutoConfig").hidden_size
@@ -36,7 +36,7 @@ class Checkpoint:
         try:
             with _quiet():
                 return loader.from_pretrained(
-                    self.name, revision=self.commit, trust_remote_code=False, **options
+                    self.name, revision=self.commit_hash, trust_remote_code=False, **options
                 )
         except Exception as error:  # each file format and tokenizer has errors of its own
             raise _unusable(self.name, error) from error
@@ -45,7 +45,7 @@ class Checkpoint:
 def find_checkpoint(name: str, revision: str) -> Checkpoint:
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        return Checkpoint(name, commit=_commit(name, revision))
+        return Checkpoint(name, commit_hash=_commit_hash(name, revision))
     if not (folder / "config.json").is_file():
         raise TgnError(f"{folder} has no config.json. Give --model a folder written by save_pretrained.")
     files = sorted(path for path in folder.resolve().iterdir() if path.suffix in MODEL_SUFFIXES)
@@ -54,7 +54,7 @@ def find_checkpoint(name: str, revision: str) -> Checkpoint:
 
 
 @cache
-def _commit(name: str, revision: str) -> str:
+def _commit_hash(name: str, revision: str) -> str:
     """Asked once, so that a branch that moves cannot change the model midway. Works offline if cached."""
     hub = require("huggingface_hub", "bert")
     try:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.readers.inputs import Inputs
+from pipeline.readers.inputs import InputData
 from pipeline.readers.pairs import read_pairs
 from pipeline.support.spreadsheets import write_csv
 from tgn_core.models.lookup import Named
@@ -23,7 +23,7 @@ def predict(
     nodes: Names | None = None,
     top: int = 10,
     *,
-    pairs: Inputs = None,
+    pairs: InputData = None,
     time: str | None = None,
     at: Moments = None,
     new_only: bool = False,

@@ -14,11 +14,11 @@ from pipeline.readers.files import check_known_format, is_clutter, is_paperwork
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import file_digest, folder_kind
 
-Inputs = Any  # a path, a pandas DataFrame, an Arrow table, or any iterable of those
+InputData = Any  # a path, a pandas DataFrame, an Arrow table, or any iterable of those
 
 
 @contextmanager
-def as_paths(inputs: Inputs) -> Iterator[list[Path]]:
+def as_paths(inputs: InputData) -> Iterator[list[Path]]:
     """A table in memory becomes a Parquet file for a while, so that one set of rules reads both."""
     is_many = isinstance(inputs, Iterable) and not (isinstance(inputs, str | bytes) or _is_table(inputs))
     paths, saved = [], []

@@ -15,7 +15,7 @@ from pipeline.readers.headers import (
     matching,
     usual_columns,
 )
-from pipeline.readers.inputs import Inputs, as_paths, data_files, in_order
+from pipeline.readers.inputs import InputData, as_paths, data_files, in_order
 from pipeline.readers.names import TIME_LIKE, USUAL_FEATURES
 from pipeline.readers.reading import Reading
 from pipeline.readers.tabular import TableFile, open_table
@@ -27,7 +27,7 @@ NO_TIME = "none"
 
 
 def read_pairs(
-    source: Inputs, manifest: Manifest, time_column: str | None = None, ask: bool = True
+    source: InputData, manifest: Manifest, time_column: str | None = None, ask: bool = True
 ) -> pa.Table:
     """`src`, `dst` and, if there are times, `t`, from paths, a DataFrame or an Arrow table.
 

@@ -16,7 +16,7 @@ SOURCES: Registry["Source"] = Registry(
         "wikipedia": "pipeline.sources.wikipedia:Wikipedia",
         "jodie": "pipeline.sources.jodie:Jodie",
         "contacts": "pipeline.sources.contacts:Contacts",
-        "table": "pipeline.sources.table:Table",
+        "table": "pipeline.sources.table:TableSource",
     },
     base="pipeline.sources.base:Source",
 )

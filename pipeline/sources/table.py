@@ -22,7 +22,7 @@ from tgn_core.support.times import DATE_ORDERS, UNITS
 
 
 @dataclass(frozen=True)
-class Table(Source):
+class TableSource(Source):
     """Any edge list in CSV, JSON, Parquet or a workbook. Give a column by name or by position from 0."""
 
     src: str | None = setting(None, "The column of sources.")

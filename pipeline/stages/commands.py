@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.features import FEATURIZERS
-from pipeline.readers.inputs import Inputs, as_paths
+from pipeline.readers.inputs import InputData, as_paths
 from pipeline.sources import SOURCES
 from pipeline.stages.attributes import Attributes
 from pipeline.stages.describe import run_describe
@@ -42,7 +42,7 @@ class Outcome:
 
 def build(
     source: str,
-    inputs: Inputs,
+    inputs: InputData,
     output: StrPath | None = None,
     *,
     overwrite: bool = False,
@@ -80,7 +80,7 @@ def build(
 
 
 def ingest(
-    source: str, inputs: Inputs, output: StrPath | None = None, *, overwrite: bool = False, **options: Any
+    source: str, inputs: InputData, output: StrPath | None = None, *, overwrite: bool = False, **options: Any
 ) -> Outcome:
     """Read raw files into a dataset's events.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from pipeline.readers.inputs import Inputs, as_paths, files_under
+from pipeline.readers.inputs import InputData, as_paths, files_under
 from pipeline.sources import SOURCES
 from pipeline.stages.attributes import Attributes
 from pipeline.stages.commands import Outcome, build
@@ -44,7 +44,7 @@ def rebuild(
     recipe: StrPath,
     output: StrPath,
     *,
-    inputs: Inputs = None,
+    inputs: InputData = None,
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,

@@ -148,7 +148,7 @@ class Network:
         return sums
 
 
-Scorer = Callable[[Network, Ids, Ids], np.ndarray]  # a number for each pair (u, v); higher is likelier
+NetworkScorer = Callable[[Network, Ids, Ids], np.ndarray]  # a number for each pair (u, v); higher is likelier
 
 
 def distinct(codes: Ids) -> Ids:

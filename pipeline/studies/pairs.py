@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.structure.network import Network, Scorer, distinct
+from pipeline.structure.network import Network, NetworkScorer, distinct
 from pipeline.structure.paths import closest_pairs
 from tgn_core.data.graph import Ids
 
@@ -13,7 +13,7 @@ SEARCH_LIMIT = 300_000_000  # links followed in looking for the closest pairs
 JACCARD_LIMIT = 20 * SEARCH_LIMIT  # as its best pairs are spread more evenly over the nodes
 
 
-class Pairs(NamedTuple):
+class WeightedPairs(NamedTuple):
     codes: Ids
     weight: np.ndarray  # how many of the network's pairs each one stands for
 
@@ -24,8 +24,8 @@ def choose_pairs(
     rng: np.random.Generator,
     *,
     also: Ids = NO_PAIRS,
-    scorer: Scorer | None = None,
-) -> Pairs:
+    scorer: NetworkScorer | None = None,
+) -> WeightedPairs:
     """Every link, the pairs `also`, and the others or about `limit` of them.
 
     A uniform sample would miss the few pairs that score as high as links do, and they decide both the fit
@@ -34,12 +34,12 @@ def choose_pairs(
     for all the rest.
     """
     if network.pairs - len(network.links) <= limit:
-        return Pairs(numbered_pairs(network, np.arange(network.pairs)), np.ones(network.pairs))
+        return WeightedPairs(numbered_pairs(network, np.arange(network.pairs)), np.ones(network.pairs))
     shortlist = _closest(network, limit // 4, scorer, rng), _of_hubs(network, limit // 4)
     certain = distinct(np.concatenate([network.links, also, *shortlist]))
     drawn = random_pairs(network, min(limit // 2, network.pairs - len(certain)), certain, rng)
     weight = (network.pairs - len(certain)) / max(1, len(drawn))
-    return Pairs(np.append(certain, drawn), np.repeat([1.0, weight], [len(certain), len(drawn)]))
+    return WeightedPairs(np.append(certain, drawn), np.repeat([1.0, weight], [len(certain), len(drawn)]))
 
 
 def numbered_pairs(network: Network, numbers: Ids) -> Ids:
@@ -71,7 +71,7 @@ def _sides(network: Network) -> list[Ids]:
     )
 
 
-def _closest(network: Network, count: int, scorer: Scorer | None, rng: np.random.Generator) -> Ids:
+def _closest(network: Network, count: int, scorer: NetworkScorer | None, rng: np.random.Generator) -> Ids:
     rows = min(_sides(network), key=len)
     paths = network.paths(discounted=scorer is Network.adamic_adar)
     # The search may stop early: the most paths are at busy nodes, and the highest ratios at quiet ones.

@@ -4,13 +4,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from pipeline.structure.network import Network, Scorer
-from pipeline.studies.pairs import Pairs
+from pipeline.structure.network import Network, NetworkScorer
+from pipeline.studies.pairs import WeightedPairs
 from tgn_core.data.graph import Ids
 from tgn_core.support.errors import TgnError
 
 LOGISTIC = "logistic"
-PLAIN_SCORES: dict[str, Scorer] = {
+PLAIN_SCORES: dict[str, NetworkScorer] = {
     "common-neighbours": Network.common_neighbours,
     "jaccard": Network.jaccard,
     "adamic-adar": Network.adamic_adar,
@@ -37,7 +37,7 @@ class Predictor:
         ]
         self.categories += ["within one smaller community"] * (NAMED_COMMUNITIES in self.group)
 
-    def fit(self, network: Network, pairs: Pairs) -> None:
+    def fit(self, network: Network, pairs: WeightedPairs) -> None:
         """Learn to tell the links from the other pairs."""
         if len(network.links) == network.pairs:
             raise TgnError("Every pair is linked, so there is nothing to predict. Use a shorter period.")

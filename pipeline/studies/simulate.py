@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from pipeline.reports.page import dataset_title
 from pipeline.reports.simulation import MEASURES, report_simulation
-from pipeline.structure.network import Network, Scorer, among
+from pipeline.structure.network import Network, NetworkScorer, among
 from pipeline.studies.folders import check_output, study_folder
 from pipeline.studies.pairs import choose_pairs, random_pairs
 from pipeline.studies.predictor import LOGISTIC, PLAIN_SCORES, Predictor
@@ -65,7 +65,7 @@ def simulate(
     run: StrPath | None = None,
     model: type | str | None = None,
     device: str = "auto",
-    custom: Mapping[str, Scorer] | None = None,
+    custom: Mapping[str, NetworkScorer] | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Simulation:
@@ -130,7 +130,12 @@ def simulate(
 
 
 def rewire(
-    network: Network, recommender: str | Scorer | Rewirer, steps: int, edges: int, max_pairs: int, seed: int
+    network: Network,
+    recommender: str | NetworkScorer | Rewirer,
+    steps: int,
+    edges: int,
+    max_pairs: int,
+    seed: int,
 ) -> Iterator[Network]:
     """The network at the start and after each step: refit, remove, add. A removed link can come back."""
     rng, predictor = np.random.default_rng(seed), Predictor(network)
@@ -161,8 +166,8 @@ def _opener(run: StrPath, **options: Any) -> Callable[[Network], Rewirer]:
 
 
 def _recommenders(
-    built_in: str | tuple[str, ...], custom: Mapping[str, Scorer], has_run: bool
-) -> dict[str, str | Scorer]:
+    built_in: str | tuple[str, ...], custom: Mapping[str, NetworkScorer], has_run: bool
+) -> dict[str, str | NetworkScorer]:
     trained = {MODEL: MODEL} if has_run else {}
     for name, scorer in custom.items():
         if name in (*BUILT_IN, *trained) or not callable(scorer):
@@ -173,7 +178,7 @@ def _recommenders(
     return {**trained, **custom, **{name: name for name in names}}
 
 
-def _score(scorer: Scorer, network: Network, codes: Ids) -> np.ndarray:
+def _score(scorer: NetworkScorer, network: Network, codes: Ids) -> np.ndarray:
     scores = np.asarray(scorer(network, *network.ends(codes)), np.float64)
     if scores.shape != codes.shape or np.isnan(scores).any():
         raise TgnError(

@@ -18,7 +18,7 @@ import pytest
 import pipeline
 from pipeline.readers.files import zstd
 from pipeline.readers.pairs import read_pairs
-from pipeline.sources.table import Table
+from pipeline.sources.table import TableSource
 from tgn_core import TgnError
 
 T = 1_600_000_000
@@ -245,8 +245,8 @@ def test_pairs_use_the_datasets_time_column_or_ask(load):
 
 
 def test_a_row_that_goes_missing_stops_the_stage(load, monkeypatch):
-    read = Table.read
-    monkeypatch.setattr(Table, "read", lambda *arguments: (rows[1:] for rows in read(*arguments)))
+    read = TableSource.read
+    monkeypatch.setattr(TableSource, "read", lambda *arguments: (rows[1:] for rows in read(*arguments)))
     with pytest.raises(TgnError, match="ingest read 24 rows, but kept 23 and dropped 0"):
         load(CSV)
 
