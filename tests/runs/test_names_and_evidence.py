@@ -157,9 +157,18 @@ def test_the_items_that_point_to_a_film_are_of_its_genre(films):
     model = load_run(films)
     model.observe(["new"] * 4, ["Film 0 (0)", "Film 5 (0)", "Film 1 (1)", "Film 6 (1)"], model.now)
     rows = model.describe_pairs(["new"] * 18, [f"Film {i} (0)" for i in range(10, 100, 5)], explain=True)
-    first = [row["pointing_items"][0]["name"] for row in rows["evidence"].to_pylist()]
-    assert set(first) == {"Film 0 (0)", "Film 5 (0)"}
+    listed = [row["pointing_items"] for row in rows["evidence"].to_pylist()]
+    assert {item["name"] for items in listed for item in items} == {"Film 0 (0)", "Film 5 (0)"}
+    assert sum(map(bool, listed)) >= 15
     assert "goes with Film" in rows["why"][0].as_py()
+
+
+def test_the_order_of_items_at_one_time_changes_no_weight(films):
+    model, seen = load_run(films), ["Film 0 (0)", "Film 5 (0)", "Film 10 (0)"]
+    model.observe(["a"] * 3 + ["b"] * 3, seen + seen[::-1], model.now)
+    evidence = model.describe_pairs(["a", "b"], ["Film 15 (0)"] * 2, explain=True)["evidence"].to_pylist()
+    first, second = ({item["name"]: item["weight"] for item in row["pointing_items"]} for row in evidence)
+    assert first and first == pytest.approx(second)
 
 
 def test_closeness_in_content_follows_the_features(model):

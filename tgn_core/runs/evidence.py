@@ -13,6 +13,7 @@ from tgn_core.inputs import content
 from tgn_core.inputs.builder import InputBuilder
 
 LISTED = 3  # of the shared partners, and of the items
+LEAST_WEIGHT = 1.0  # the root mean square of all weights. A smaller one may be only the low rank's error.
 RECENT_EVENTS = 1_000
 UNITS = {"year": 31_557_600, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 
@@ -81,11 +82,13 @@ def _shared_partners(builder: InputBuilder, src: int, dst: int, before: int) -> 
 def _pointing_items(builder: InputBuilder, src: int, dst: int, before: int) -> list[dict[str, Any]]:
     """The source's partners that add most to its item-to-item weight for `dst`, over all half-lives."""
     factors = builder.taste.factors(builder.history, builder.graph.is_destination, before)
-    items = partners_of(builder.history, src, before)[::-1][: len(FADING)]
-    nodes, fading = np.append(items, dst), FADING[: len(items)]
+    lists, met = builder.history.partners, partners_of(builder.history, src, before)
+    items, times = (each[::-1][: len(FADING)] for each in (met, lists.t[lists.starts[src] :][: len(met)]))
+    # As in the model's profile, partners that came at one time share one weight.
+    nodes, fading = np.append(items, dst), FADING[np.searchsorted(-times, -times)]
     rows = np.where(nodes < len(factors.item), factors.item.take(nodes, mode="clip"), 0)
     weights = np.einsum("irk,rk->i", factors.pointing[rows[:-1]], factors.pointed_at[rows[-1]])
-    weights *= (fading / fading.sum(axis=0)).mean(axis=1) * (items != dst)
+    weights *= (fading / fading.sum(axis=0)).mean(axis=1) * ((items != dst) & (weights > LEAST_WEIGHT))
     best = np.argsort(-weights, kind="stable")[:LISTED]
     return [_named(builder, items[i]) | {"weight": float(weights[i])} for i in best if weights[i] > 0]
 
