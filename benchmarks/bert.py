@@ -105,8 +105,8 @@ def main(tweets: Path | None, count: int, batches: int, device_name: str, folder
             # It sorts by length before it batches.
             "sentence-transformers": sampled_rate(sentences.encode, sorted(workload, key=len), batches),
         }
-        rivals = "; ".join(f"{peer} {rate:.1f}/s ({ours / rate:.2f} times)" for peer, rate in peers.items())
-        print(f"{name}: ours {ours:.1f}/s; {rivals}", flush=True)
+        peers = "; ".join(f"{peer} {rate:.1f}/s ({ours / rate:.2f} times)" for peer, rate in peers.items())
+        print(f"{name}: ours {ours:.1f}/s; {peers}", flush=True)
 
     rows = random.Random(0).sample(range(len(texts)), min(CHECKED_TEXTS, len(texts)))
     alone = torch.from_numpy(np.concatenate([plain([texts[row]]) for row in rows])).double()

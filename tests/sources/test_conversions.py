@@ -86,7 +86,6 @@ def test_every_unit_gives_the_same_float():
         ),
         *((dated, "relative") for dated in ("2020-01-01", DAY)),
     ],
-    ids=repr,
 )
 def test_what_is_no_time_is_refused_by_name(values, clock):
     with pytest.raises(TgnError, match="--when"):
