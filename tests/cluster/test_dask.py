@@ -101,7 +101,8 @@ def test_ingest_is_the_same_on_a_cluster(address, case, caplog, monkeypatch):
     spread = build("there", scheduler=address)
     monkeypatch.setattr("pipeline.stages.shards.PART_BYTES", 2**30)
     assert spread == build("here")
-    assert pipeline.ingest(source, "raw", "here", **options, scheduler=address).skipped == ["ingest"]
+    again = pipeline.ingest(source, "raw", "here", **options, scheduler=address)
+    assert again.skipped == ["ingest", *["attributes"] * (source == "twitter")]  # which has names
     assert not Path("there/.shards").exists()
 
 
