@@ -253,6 +253,17 @@ def test_a_broken_scoring_function_is_refused(scorer, message):
         protocol_of(random_graph())[0].classify(scorer)
 
 
+def test_a_growing_pool_is_ranked_whole_until_it_is_too_large(monkeypatch):
+    monkeypatch.setattr(evaluator_module, "RANK_ALL_UP_TO", 115)
+    monkeypatch.setattr(evaluator_module, "SAMPLED_NEGATIVES", 10)
+    protocol, _ = protocol_of(graph := growing_graph(times=10**7))
+    ranks = protocol.rank({"flat": lambda src, dst, t: 0 * t})
+    sizes = [len(known_at(graph, graph.t[event])) for event in ranks.events]
+    expected = [size - 2 if size <= 116 else 10 for size in sizes]
+    assert (2 * ranks.by_scorer["flat"] - 2).tolist() == expected
+    assert min(expected) == 10 < max(expected)
+
+
 def test_a_long_period_is_ranked_on_a_fair_sample():
     graph = random_graph(events=20_000, nodes=30)
     protocol, split = protocol_of(graph)

@@ -144,18 +144,30 @@ class Evaluator:
 
     def ranking_negatives(self, events: Ids, count: int | None = None) -> Iterator[tuple[Ids, Ids]]:
         """Parts of `events`, each with its [events, negatives] nodes, among which `NONE` is no node."""
-        count = self.ranking_size if count is None else min(count, len(self.pool.nodes))
+        is_own, count = (
+            count is None,
+            self.ranking_size if count is None else min(count, len(self.pool.nodes)),
+        )
         rng, filtered = np.random.default_rng(SEED), self.protocol.filtered
         for start in range(0, len(events), step := max(1, PAIRS_AT_ONCE // count)):
             part = events[start : start + step]
             drawn = random_negatives(self.history, part, self.pool, count, rng, filtered=filtered)
+            if is_own:
+                drawn[self._is_sampled(part), SAMPLED_NEGATIVES:] = NONE
             yield part, np.where(drawn == self.graph.dst[part, None], NONE, drawn)
 
     @property
     def ranking_size(self) -> int:
         """The most negatives that the protocol ranks an event against."""
         size = len(self.pool.nodes)
-        return size if self.protocol.ranks_all or size - 1 <= RANK_ALL_UP_TO else min(size, SAMPLED_NEGATIVES)
+        if self.protocol.ranks_all:
+            return size
+        return min(size, SAMPLED_NEGATIVES if self._is_sampled(self.events[:1])[0] else RANK_ALL_UP_TO + 1)
+
+    def _is_sampled(self, events: Ids) -> np.ndarray:
+        """Whether the pool is too large to rank whole at each event's time."""
+        sizes = self.pool.sizes(self.history.events_before(self.graph.t[events]))
+        return (sizes - 1 > RANK_ALL_UP_TO) & (not self.protocol.ranks_all)
 
     def describe(self) -> dict[str, Any]:
         """What `metrics.json` says of the events, beside any scores."""
