@@ -1,9 +1,8 @@
 """Working out the inputs that a model has declared, for any pairs at any times."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,24 +11,14 @@ from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.data.history import index_history
 from tgn_core.data.kernels import node_slots
 from tgn_core.data.taste import Taste
-from tgn_core.inputs import attributes, content, habits, pair_history, taste, walks
+from tgn_core.inputs import attributes, content
 from tgn_core.inputs.batches import Inputs, Messages, Neighbours, Pairs, Queries, Widths, pad, round_up
+from tgn_core.inputs.groups import Group, node_groups, pair_groups
 from tgn_core.inputs.messages import make_messages
 from tgn_core.inputs.queries import find_queries, latest_neighbours
 from tgn_core.inputs.scaling import mean_and_scale, standardise
 
 Fitted = dict[str, Floats]  # what is learned from the training period, and stored with the weights
-
-RECENT_WALKS = walks.Rule(latest=20, half_life=100.0)  # along events
-LASTING_HALF_LIFE = 3_000.0  # of walks along new partners
-
-
-class Group(NamedTuple):
-    """Adjacent columns. `write` takes the matrix, the first of them, the nodes or pairs, `t` and `before`."""
-
-    name: str
-    width: int
-    write: Callable[..., None]
 
 
 class InputBuilder:
@@ -121,7 +110,9 @@ class InputBuilder:
         before = self.history.events_before(t)
         if self.orders == 2:
             src, dst, t, before = np.append(src, dst), np.append(dst, src), np.tile(t, 2), np.tile(before, 2)
-        nodes, slot, pair, (first, second), sources = find_queries(self._slots(), src, dst, t)
+        nodes, slot, pair, (first, second), sources = find_queries(
+            node_slots(self.graph.num_nodes), src, dst, t
+        )
         size = self._size(len(t))
         if self.fixed_shapes:
             attended = round_up(sources, 1, 512)
@@ -134,59 +125,10 @@ class InputBuilder:
         return Pairs(queries, pad(first, size), pad(second, size), columns)
 
     def node_groups(self) -> list[Group]:
-        history, inputs = self.history, self.inputs
-
-        def ages(out: Floats, at: int, node: Ids, t: Times, before: Ids) -> None:
-            pair_history.write_node_history(out, at, history, node, t, before)
-
-        def activity(out: Floats, at: int, node: Ids, _: Times, before: Ids) -> None:
-            habits.write_activity(out, at, history.by_node, node, before)
-
-        def components(out: Floats, at: int, node: Ids, *_: np.ndarray) -> None:
-            attributes.write_components(out, at, self.node_codes, node)
-
-        return [
-            *[Group("pair_history", pair_history.NODE_WIDTH, ages)] * inputs.pair_history,
-            *[Group("habits", habits.NODE_WIDTH, activity)] * inputs.habits,
-            *[Group("attributes", attributes.NODE_WIDTH, components)] * inputs.attributes,
-        ]
+        return node_groups(self.inputs, self.history, self.node_codes)
 
     def pair_groups(self) -> list[Group]:
-        history, inputs = self.history, self.inputs
-        lasting = walks.Rule(inputs.walk_partners, LASTING_HALF_LIFE)
-
-        def ages(out: Floats, at: int, src: Ids, dst: Ids, t: Times, before: Ids) -> None:
-            pair_history.write_pair_history(out, at, history, src, dst, t, before)
-
-        def paths(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
-            walks.write_walks(out, at, history.by_node, RECENT_WALKS, self._slots(), src, dst, before)
-            walks.write_walks(
-                out, at + walks.WIDTH, history.partners, lasting, self._slots(), src, dst, before
-            )
-
-        def ranks(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
-            habits.write_habits(out, at, history.by_node, self._slots(), src, dst, before)
-
-        def fit(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
-            for part, factors in self.taste.periods(history, self.graph.is_destination, before):
-                taste.write_taste(
-                    out[part], at, history.partners, factors, src[part], dst[part], before[part]
-                )
-
-        def cosines(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
-            content.write_content(out, at, history, self.codes, src, dst, before)
-
-        def likeness(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
-            attributes.write_likeness(out, at, history.partners, self.node_codes, src, dst, before)
-
-        return [
-            *[Group("pair_history", pair_history.PAIR_WIDTH, ages)] * inputs.pair_history,
-            *[Group("walks", 2 * walks.WIDTH, paths)] * inputs.pair_history,
-            *[Group("habits", habits.PAIR_WIDTH, ranks)] * inputs.habits,
-            *[Group("taste", taste.PAIR_WIDTH, fit)] * inputs.taste,
-            *[Group("content", content.PAIR_WIDTH, cosines)] * inputs.content,
-            *[Group("attributes", attributes.PAIR_WIDTH, likeness)] * inputs.attributes,
-        ]
+        return pair_groups(self.inputs, self.graph, self.history, self.taste, self.codes, self.node_codes)
 
     def _queries(self, nodes: Ids, slot: Ids, t: Times, before: Ids, size: int, attended: int) -> Queries:
         node, first = nodes[slot], slice(attended)
@@ -219,6 +161,3 @@ class InputBuilder:
 
     def _size(self, count: int) -> int:
         return round_up(count, 2, 512) if self.fixed_shapes else round_up(count, 8, 32)
-
-    def _slots(self) -> np.ndarray:
-        return node_slots(self.graph.num_nodes)
