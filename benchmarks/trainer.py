@@ -51,7 +51,7 @@ def warm_trainer(
     settings: dict, device: torch.device, graph: Graph, split: Split | None = None, cuda_graphs: bool = False
 ) -> Trainer:
     trainer = Trainer(graph, TrainConfig.of(settings), device, split, cuda_graphs=cuda_graphs)
-    for batch, _ in islice(trainer.batches(0), WARM_UP_STEPS):
+    for batch in islice(trainer.batches(0), WARM_UP_STEPS):
         trainer.run_step(batch)
     return trainer
 

@@ -9,6 +9,7 @@ from pipeline.modelling.labels import Labels
 from tgn_core.data.graph import Floats, Ids
 from tgn_core.data.history import count_events, count_pairs
 from tgn_core.engine.replay import Replay
+from tgn_core.inputs.blocks import step_of
 from tgn_core.models.interface import Model
 
 FEATURES = 8  # of a node's last event: the first that the model reads, which are principal components if cut
@@ -37,7 +38,7 @@ class LabelInputs:
         history, before = builder.history, builder.history.events_before(t)
         of_nodes = [count_events(history.by_node, end, before) for end in (src, dst)]
         counts = np.log1p(np.column_stack([*of_nodes, count_pairs(history, src, dst, before)[0]]))
-        means, pairs = self.label_history.means(events), builder.pairs(src, dst, t)
+        means, pairs = self.label_history.means(events), step_of(builder.pairs(src, dst, t))
         parts = [counts, means.reshape(count, -1), self.link_logits[events, None], pairs.columns[:count]]
         parts += [pairs.queries.columns[end[:count]] for end in (pairs.src, pairs.dst)]
         if type(self.replay.model).embed is not Model.embed:

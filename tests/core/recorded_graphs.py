@@ -4,7 +4,7 @@ A capture records torch's operators with their very arguments, and leaves no eff
 operators again on the same tensors, and none of the Python around them.
 """
 
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -40,6 +40,15 @@ class RecordedGraph(TorchDispatchMode):
             self.calls.append((operator, args, kwargs or {}, tensors(result)))
         return result
 
+    def capture_begin(self, *_):
+        RecordedGraph.captures += 1
+        self.__enter__()
+
+    def capture_end(self):
+        self.__exit__(None, None, None)
+        for tensor, before in reversed(self.overwritten):
+            tensor.copy_(before)
+
     @torch.no_grad()
     def replay(self):
         RecordedGraph.replays += 1
@@ -49,21 +58,11 @@ class RecordedGraph(TorchDispatchMode):
                     output.data.copy_(value)
 
 
-@contextmanager
-def capture(graph, **_):
-    RecordedGraph.captures += 1
-    with graph:
-        yield
-    for tensor, before in reversed(graph.overwritten):
-        tensor.copy_(before)
-
-
 def pretend_the_cpu_has_graphs(monkeypatch):
     monkeypatch.setattr(RecordedGraph, "replays", 0)
     monkeypatch.setattr(RecordedGraph, "captures", 0)
     monkeypatch.setattr(feed, "is_gpu", lambda device: True)
     monkeypatch.setattr(attention, "fused_pool", attention.tensor_pool)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)
-    monkeypatch.setattr(torch.cuda, "graph", capture)
-    for name in "Stream", "stream", "device", "synchronize":
+    for name in "Stream", "stream", "device", "synchronize", "graph_pool_handle":
         monkeypatch.setattr(torch.cuda, name, lambda *_: nullcontext())

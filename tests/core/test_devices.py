@@ -14,6 +14,7 @@ from tgn_core.config import AGGREGATORS
 from tgn_core.engine import feed, loader
 from tgn_core.engine.trainer import Trainer
 from tgn_core.inputs.batches import named_arrays
+from tgn_core.inputs.blocks import count_bytes, step_of
 
 each_model = pytest.mark.parametrize(
     ("aggregator", "preset"), list(zip(AGGREGATORS, ["paper", "default", "default", "paper"], strict=True))
@@ -87,10 +88,10 @@ def test_steps_run_on_the_meta_device(aggregator, preset, streamed, monkeypatch)
     monkeypatch.setattr(feed, "fits", lambda features, device: not streamed)
     graph, config = random_graph(width=2), small_config(preset=preset, aggregator=aggregator)
     trainer = Trainer(graph, config, torch.device("meta"))
-    assert all(trainer.run_step(batch).is_meta for batch, _ in islice(trainer.batches(1), 2))
+    assert all(trainer.run_step(batch).is_meta for batch in islice(trainer.batches(1), 2))
     replay = trainer.replay
     replay.seek(graph.t[40])
-    assert replay._score(replay.feed.prepare(trainer.loader.batch(1, 0).pairs)).is_meta
+    assert replay._score(replay.feed.prepare(trainer.loader.block(1, 0).pairs)[0]).is_meta
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -101,18 +102,18 @@ def test_a_few_graphs_serve_the_whole_run(preset, monkeypatch):
     for epoch in 1, 2, 3, 4:
         trainer.train_epoch(epoch)
     assert 1 <= RecordedGraph.captures <= 3
-    assert RecordedGraph.replays >= 4 * len(trainer.loader.steps) - 9
+    assert RecordedGraph.replays >= 4 * trainer.loader.num_steps - 6
 
 
 def test_only_graphs_need_much_padding():
     trainer = Trainer(habitual_graph(), small_config(batch_size=200), torch.device("meta"))
-    batch = trainer.loader.batch(1, 5)
+    batch = step_of(trainer.loader.block(1, 0), 5)
     assert batch.mask.sum() <= len(batch.pairs.src) <= 1.13 * batch.mask.sum()
 
 
 def test_loader_threads_change_no_batch():
-    trainer = Trainer(habitual_graph(width=3), small_config(batch_size=50))
-    inline, ahead = ([list(named_arrays(batch)) for batch, _ in trainer.batches(1, n)] for n in (0, 3))
+    trainer = Trainer(habitual_graph(width=3), small_config(batch_size=10))
+    inline, ahead = ([list(named_arrays(batch)) for batch in trainer.batches(1, n)] for n in (0, 3))
     for (_, found), (_, expected) in zip(chain(*ahead), chain(*inline), strict=True):
         assert torch.equal(found, expected)
 
@@ -120,12 +121,24 @@ def test_loader_threads_change_no_batch():
 def test_a_long_epoch_reuses_as_many_batches_as_fit_the_budget(monkeypatch):
     monkeypatch.setattr(loader, "REUSED_FROM_STEPS", 10)
     monkeypatch.setattr(loader, "REUSED_BYTES", 2**21)
-    unbroken, resumed = (Trainer(habitual_graph(), small_config(batch_size=50)).loader for _ in range(2))
-    first, second = ([unbroken.batch(epoch, step) for step in range(28)] for epoch in (1, 2))
+    unbroken, resumed = (Trainer(habitual_graph(), small_config(batch_size=10)).loader for _ in range(2))
+    blocks = range(len(unbroken.blocks))
+    first, second = ([unbroken.block(epoch, number) for number in blocks] for epoch in (1, 2))
     kept = [a for a, b in zip(first, second, strict=True) if a is b]
-    assert 2**20 < sum(array.nbytes for batch in kept for _, array in named_arrays(batch)) <= 2**21
-    assert not np.array_equal(first[-1].log_chance, second[-1].log_chance)
-    np.testing.assert_equal([resumed.batch(2, step) for step in range(28)], second)
+    assert 2**20 < sum(map(count_bytes, kept)) <= 2**21
+    assert not np.array_equal(first[-1].log_chance.rows, second[-1].log_chance.rows)
+    np.testing.assert_equal([step_of(resumed.block(2, number)) for number in blocks], [*map(step_of, second)])
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({}, True), ({"model": "counts"}, True), ({"preset": "paper"}, True), ({"model": "mine:Mine"}, False)],
+)
+def test_graphs_are_the_default_for_our_own_models_on_a_gpu(settings, expected):
+    config, gpu = small_config(**settings), torch.device("cuda")
+    assert feed.uses_graphs(None, gpu, config) == expected
+    assert feed.uses_graphs(not expected, gpu, config) != expected
+    assert not feed.uses_graphs(None, torch.device("cpu"), config)
 
 
 def test_graphs_are_refused_without_a_gpu():

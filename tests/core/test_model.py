@@ -116,7 +116,7 @@ def test_an_undirected_pair_has_one_score(preset):
 
 
 def gradients(trainer, steps=5):
-    for _, (batch, _) in zip(range(steps), trainer.batches(1), strict=False):
+    for _, batch in zip(range(steps), trainer.batches(1), strict=False):
         trainer.run_step(batch)
     return {
         name: weight.grad.cpu() for name, weight in trainer.model.named_parameters() if weight.requires_grad

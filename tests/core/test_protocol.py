@@ -286,13 +286,13 @@ def test_a_long_period_is_ranked_on_a_fair_sample():
 @pytest.mark.parametrize("times", [3, 30, 3_000])
 def test_steps_score_every_event_once_and_commit_only_the_past(batch_size, times):
     graph = random_graph(times=times)
-    committed = scored = 0
-    for commit, score in training_steps(update_points(index_history(graph), batch_size), 300, batch_size):
-        assert (commit.start, score.start) == (committed, scored)
-        assert 0 < score.stop - score.start <= 1.5 * batch_size
-        assert (graph.t[: commit.stop] < graph.t[score.start]).all()
-        committed, scored = commit.stop, score.stop
-    assert scored == graph.num_events
+    updated, scored = training_steps(update_points(index_history(graph), batch_size), 300, batch_size)
+    assert (updated[0], scored[0], scored[-1]) == (0, 0, graph.num_events)
+    assert (
+        np.diff(updated).min() >= 0 and 0 < np.diff(scored).min() <= np.diff(scored).max() <= 1.5 * batch_size
+    )
+    for committed, first in zip(updated[1:], scored[:-1], strict=True):
+        assert (graph.t[:committed] < graph.t[first]).all()
 
 
 @pytest.mark.parametrize(

@@ -54,13 +54,13 @@ def test_memory_takes_in_each_recommendation_and_nothing_twice(tmp_path, monkeyp
     run = load_run(trained(tmp_path, graph := clustered_graph(), batch_size=20))
     start, updates, messages = Network.of(graph)[0], [], InputBuilder.messages
 
-    def recorded(builder, events):
-        updates.append(events)
-        return messages(builder, events)
+    def recorded(builder, points):
+        updates.append(points.tolist())
+        return messages(builder, points)
 
     monkeypatch.setattr(InputBuilder, "messages", recorded)
     list(rewire(start, RewiringModel(run, start), 4, 20, 100, seed=0))
-    assert updates == [slice(700, 720), slice(720, 740), slice(740, 760)]
+    assert updates == [[700, 720], [720, 740], [740, 760]]
 
 
 def test_the_command_draws_the_model_beside_the_others(tgn, tmp_path):

@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -16,6 +17,7 @@ from tests.datasets import write_dataset
 from tests.graphs import habitual_graph, random_graph, small_config
 from tgn_core import TgnError
 from tgn_core.engine.trainer import Trainer
+from tgn_core.inputs.blocks import step_of
 from tgn_core.runs.folder import RunConfig
 
 SMALL = {"memory_dim": 4, "time_dim": 4, "neighbours": 2, "epochs": 1, "seeds": 1}
@@ -50,10 +52,9 @@ def test_the_grid():
 def test_messages_are_those_that_the_trainer_commits(batch_size, times):
     graph = random_graph(times=times)
     trainer = Trainer(graph, small_config(batch_size=batch_size))
-    last_batch = trainer.builder.messages(
-        slice(max(done.stop for done, _ in trainer.loader.steps), len(trainer.split.train))
-    )
-    commits = [*(batch.inputs.messages for batch, _ in trainer.batches(1)), last_batch]
+    rest = np.array([trainer.loader.blocks[-1][0][-1], len(trainer.split.train)])
+    last_batch = step_of(trainer.builder.messages(rest))
+    commits = [*(batch.inputs.messages for batch in trainer.batches(1)), last_batch]
     receivers = [Counter(messages.nodes[messages.slot].tolist()) for messages in commits]
     padding = graph.num_nodes
     sizes = [size for counts in receivers for node, size in counts.items() if node != padding]

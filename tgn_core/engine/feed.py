@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from tgn_core.config import AGGREGATORS, MODELS, TrainConfig
 from tgn_core.data.graph import Floats
 from tgn_core.engine.cuda_graphs import GraphedStep
 from tgn_core.engine.devices import CPU, as_tensor
-from tgn_core.engine.packing import Packed
-from tgn_core.inputs.batches import Array, map_arrays, named_arrays, pad
+from tgn_core.engine.packing import Packed, pack
+from tgn_core.inputs.batches import Array, map_arrays, named_arrays
+from tgn_core.inputs.blocks import Ragged, steps_of
 from tgn_core.support.errors import TgnError
 
 RESIDENT_SHARE = 0.5  # of a GPU's free memory, that the features may take
@@ -34,12 +36,11 @@ class Feed:
         """Go on with more rows of features. On a GPU, steps then bring their own."""
         self.features, self.resident = features, as_tensor(features) if self.device == CPU else None
 
-    def prepare(self, inputs: Any) -> Any:
-        """Arrays on the host, made ready for a bound step. Any thread may do this."""
-        delivery = Delivery(inputs, None) if self.resident is not None else self._with_own_rows(inputs)
-        if self.device == CPU and not self.cuda_graphs:
-            return map_arrays(lambda _, array: torch.from_numpy(array), delivery)
-        return Packed(delivery, pinned=self.device.type == "cuda")
+    def prepare(self, block: Any) -> list[Any]:
+        """Each step of a block, made ready for a bound step. Any thread may do this."""
+        if self.resident is not None:
+            return self._prepare(Delivery(block, None))
+        return [self._prepare(self._with_own_rows(inputs))[0] for inputs in steps_of(block)]
 
     def bind(self, step: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
         """`step`, which takes inputs and features, as a function of what `prepare` gives."""
@@ -47,29 +48,33 @@ class Feed:
         def on_device(delivery: Delivery) -> Any:
             return step(delivery.inputs, self.resident if delivery.features is None else delivery.features)
 
-        return partial(self._replay, on_device, {}) if self.cuda_graphs else partial(self._run, on_device)
+        return GraphedStep(on_device, self.device) if self.cuda_graphs else partial(self._run, on_device)
 
     def _run(self, step: Callable[[Delivery], Any], prepared: Any) -> Any:
         if isinstance(prepared, Packed):
             prepared = prepared.views(prepared.buffer.to(self.device, non_blocking=True))
         return step(prepared)
 
-    def _replay(
-        self, step: Callable[[Delivery], Any], by_shape: dict[tuple, GraphedStep], packed: Packed
-    ) -> Any:
-        if packed.shapes not in by_shape:
-            by_shape[packed.shapes] = GraphedStep(step, packed, self.device)
-        return by_shape[packed.shapes](packed)
+    def _prepare(self, block: Delivery) -> list[Any]:
+        if self.device != CPU or self.cuda_graphs:
+            return pack(block, pinned=self.device.type == "cuda")
+        return [map_arrays(lambda _, array: torch.from_numpy(array), step) for step in steps_of(block)]
 
     def _with_own_rows(self, inputs: Any) -> Delivery:
         """The rows of features that the inputs point at, and the inputs renumbered to point into those."""
         named = np.concatenate([array.ravel() for name, array in named_arrays(inputs) if name == "row"])
         used = np.unique(named)
-        inputs = map_arrays(lambda name, a: np.searchsorted(used, a) if name == "row" else a, inputs)
-        return Delivery(inputs, pad(self.features[used], len(named) if self.cuda_graphs else len(used)))
+        inputs = map_arrays(lambda name, a: Ragged.of(used.searchsorted(a) if name == "row" else a), inputs)
+        return Delivery(inputs, Ragged.of(self.features[used], len(named) if self.cuda_graphs else None))
 
 
-def check_graphs(device: torch.device, cuda_graphs: bool) -> None:
+def uses_graphs(asked: bool | None, device: torch.device, config: TrainConfig) -> bool:
+    """Unasked, only for our own code: a graph would silently skip whatever a model does in Python."""
+    is_ours = config.model in MODELS.builtin and config.aggregator in AGGREGATORS.builtin
+    return is_gpu(device) and is_ours if asked is None else asked
+
+
+def check_graphs(device: torch.device, cuda_graphs: bool | None) -> None:
     if cuda_graphs and not is_gpu(device):
         raise TgnError(f"--cuda-graphs needs a CUDA device, and this is {device}. Leave it out.")
 

@@ -1,7 +1,7 @@
 """A trained model moving through a graph's events. Evaluation and prediction both score through this."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from xxhash import xxh3_128_digest
 from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.engine.devices import CPU, loader_threads, set_threads
 from tgn_core.engine.feed import Feed
-from tgn_core.inputs.batches import named_arrays
+from tgn_core.inputs.blocks import count_bytes, cut_evenly, in_blocks
 from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import last_update, update_points
 from tgn_core.models.interface import Context, Model, State
@@ -42,7 +42,7 @@ class Replay:
         self.state = self._blank(builder.graph.num_nodes + 1)
         self.updated = 0  # events that have reached the state
         self._undo: Undo | None = None
-        self._cache: dict[bytes, Any] = {}
+        self._cache: dict[bytes, list[Any]] = {}
         self._cache_room = cache_bytes
         self._bind()
 
@@ -82,19 +82,21 @@ class Replay:
             return
         self.model.eval()
         target = int(last_update(history, builder.batch_size, history.events_before(t)))
+        if self.updated == target:
+            return
         if self.updated > target:
             self._step_back()
         if self.updated > target:
             self.rewind()
-        for start, stop in pairwise(
-            update_points(history, builder.batch_size, self.updated, target).tolist()
-        ):
-            messages = builder.messages(slice(start, stop))
-            if messages and stop == len(history.t):
-                nodes = torch.from_numpy(messages.nodes).to(self.feed.device)
-                self._undo = Undo(start, nodes, {name: rows[nodes] for name, rows in self.state.items()})
-            self._update(self.feed.prepare(messages))
-            self.updated = stop
+        for points in in_blocks(update_points(history, builder.batch_size, self.updated, target)):
+            messages = builder.messages(points)
+            steps = zip(pairwise(points.tolist()), self.feed.prepare(messages), strict=True)
+            for (start, stop), inputs in steps:
+                if messages and stop == len(history.t):
+                    nodes = torch.from_numpy(messages.nodes.step(len(points) - 2)).to(self.feed.device)
+                    self._undo = Undo(start, nodes, {name: rows[nodes] for name, rows in self.state.items()})
+                self._update(inputs)
+                self.updated = stop
 
     def score(self, src: Ids, dst: Ids, t: Times) -> Floats:
         """The logit of each pair at its time."""
@@ -112,16 +114,18 @@ class Replay:
         order = np.argsort(t, kind="stable") if (t[1:] < t[:-1]).any() else slice(None)
         asked = tuple(array[order] for array in asked)
         t, found = asked[-1], []
-        parts = self._parts(t, ROWS_AT_ONCE.get(self.feed.device.type, 1_024) // orders)
+        cuts = self._cuts(t, ROWS_AT_ONCE.get(self.feed.device.type, 1_024) // orders)
+        blocks = in_blocks(cuts, orders * np.diff(cuts).max() + 1)
 
-        def prepare(part: slice) -> Any:
-            return self._prepared(build, [array[part] for array in asked])
+        def prepare(points: Ids) -> list[Any]:
+            return self._prepared(build, [*(a[points[0] : points[-1]] for a in asked), points - points[0]])
 
-        wanted = len(parts) > 2 and (self.builder.is_costly or self.feed.device != CPU)
+        wanted = len(blocks) > 1 and (self.builder.is_costly or self.feed.device != CPU)
         with loader_threads(wanted) as threads:
-            for part, inputs in zip(parts, ahead(prepare, parts, threads), strict=True):
-                if count := part.stop - part.start:
-                    self.seek(t[part.start])
+            steps = chain.from_iterable(ahead(prepare, blocks, threads))
+            for (start, stop), inputs in zip(pairwise(cuts.tolist()), steps, strict=True):
+                if count := stop - start:
+                    self.seek(t[start])
                 output = compute(inputs)
                 found.append(
                     output[:count] if orders == 1 else (output[:count] + output[count : 2 * count]) / 2
@@ -131,22 +135,17 @@ class Replay:
             results[order] = results.copy()
         return results
 
-    def _parts(self, t: Times, at_most: int) -> list[slice]:
-        """Runs of these ascending times that see one state. No times give one empty part."""
+    def _cuts(self, t: Times, at_most: int) -> Ids:
+        """The bounds of runs of these ascending times that see one state. No times give one empty run."""
         cuts = np.array([0, len(t)])
         if self.builder.inputs.messages and len(t) and t[0] < t[-1]:
             history, size = self.builder.history, self.builder.batch_size
             first, last = last_update(history, size, history.events_before(t[[0, -1]])).tolist()
             opens_after = history.t[update_points(history, size, first, last)[1:] - 1]
             cuts = np.union1d(cuts, np.searchsorted(t, opens_after, side="right"))
-        return [
-            slice(start + (stop - start) * i // count, start + (stop - start) * (i + 1) // count)
-            for start, stop in pairwise(cuts.tolist())
-            for count in [max(1, -(-(stop - start) // at_most))]
-            for i in range(count)
-        ]
+        return cut_evenly(cuts, np.maximum(1, -(-np.diff(cuts) // at_most)))
 
-    def _prepared(self, build: Callable, asked: list[np.ndarray]) -> Any:
+    def _prepared(self, build: Callable, asked: list[np.ndarray]) -> list[Any]:
         if not (self._cache or self._cache_room > 0):
             return self.feed.prepare(build(*asked))
         key = b"".join(xxh3_128_digest(array.tobytes()) for array in asked)
@@ -154,7 +153,7 @@ class Replay:
             prepared = self.feed.prepare(inputs := build(*asked))
             if self._cache_room > 0:
                 self._cache[key] = prepared
-                self._cache_room -= sum(array.nbytes for _, array in named_arrays(inputs))
+                self._cache_room -= count_bytes(inputs)
         return prepared
 
     def _step_back(self) -> None:

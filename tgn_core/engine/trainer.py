@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tgn_core.config import TrainConfig
 from tgn_core.data.graph import Graph
 from tgn_core.engine.devices import CPU, loader_threads
-from tgn_core.engine.feed import Feed
+from tgn_core.engine.feed import Feed, uses_graphs
 from tgn_core.engine.loader import Batch, Loader
 from tgn_core.engine.loss import link_loss
 from tgn_core.engine.replay import Replay, reset
@@ -47,12 +48,12 @@ class Trainer:
         *,
         model_type: type[Model] | None = None,
         fitted: Fitted | None = None,
-        cuda_graphs: bool = False,
+        cuda_graphs: bool | None = None,
     ) -> None:
         self.graph, self.config, self.device = graph, config, device
         self.split = split or split_graph(graph, config.split, config.hidden_share or 0)
         model_type, train = model_class(config, model_type), self.split.train
-        inputs = model_type.inputs(config)
+        inputs, cuda_graphs = model_type.inputs(config), uses_graphs(cuda_graphs, device, config)
         known = InputBuilder.fit_features(graph, inputs, train) if fitted is None else fitted
         self.builder = builder = InputBuilder(
             graph, inputs, config.batch_size, known, fixed_shapes=cuda_graphs
@@ -91,16 +92,19 @@ class Trainer:
         # The model that is validated and kept: the trained one itself, if weights are not averaged.
         self.ema_model = copy.deepcopy(self.model) if config.average_weights else self.model
         self.ema_weights = [weight for weight in self.ema_model.parameters() if weight.requires_grad]
-        self.average = get_ema_multi_avg_fn(1 - 1 / min(AVERAGED_STEPS, 1 + len(self.loader.steps) / 4))
+        self.average = get_ema_multi_avg_fn(1 - 1 / min(AVERAGED_STEPS, 1 + self.loader.num_steps / 4))
         self.replay = Replay(self.ema_model, builder, self.feed, VALIDATION_CACHE)
 
     def step(self, batch: Batch, features: Tensor) -> Tensor:
-        """Take earlier events into the state, score the batch, and learn. Never waits for the device."""
+        """Take earlier events into the state, score the batch, and learn. Never waits for the device.
+
+        Gives the sum of the events' losses, and their number.
+        """
         context = Context(features, self.state)
         if batch.messages is not None:
             context = context._replace(update=self.model.update(batch.messages, context))
         logits = self.model.score(batch.pairs, context).index_select(0, batch.place.flatten())
-        loss = link_loss(logits.view(batch.place.shape).mean(0), batch.mask, batch.log_chance, self.config)
+        loss = link_loss(logits.view(batch.place.shape).mean(2), batch.mask, batch.log_chance, self.config)
         self.optimizer.zero_grad()
         loss.backward()
         # Fused Adam computes the same either way, but warns or fails unless this flag is true to the facts.
@@ -110,35 +114,35 @@ class Trainer:
             rows.detach_()
         if self.config.average_weights:
             self.average(self.ema_weights, self.weights, None)
-        return loss.detach()
+        events = batch.mask[:, 0].sum(dtype=loss.dtype)
+        return torch.stack([loss.detach() * events, events])
 
-    def batches(self, epoch: int, threads: int = 0) -> Iterator[tuple[Any, int]]:
-        """What `run_step` takes, each with its number of events that can be learned from."""
+    def batches(self, epoch: int, threads: int = 0) -> Iterator[Any]:
+        """What `run_step` takes."""
 
-        def prepare(number: int) -> tuple[Any, int]:
-            batch = self.loader.batch(epoch, number)
-            return self.feed.prepare(batch), int(batch.mask[:, 0].sum())
+        def prepare(number: int) -> list[Any]:
+            return self.feed.prepare(self.loader.block(epoch, number))
 
-        return ahead(prepare, range(len(self.loader.steps)), threads)
+        return chain.from_iterable(ahead(prepare, range(len(self.loader.blocks)), threads))
 
     def train_epoch(self, epoch: int) -> dict[str, Any]:
         """Epochs count from 1. Each depends only on the seed, the weights and the optimiser's state."""
-        started, steps = time.perf_counter(), len(self.loader.steps)
+        started, steps = time.perf_counter(), self.loader.num_steps
         reset(self.state, self.model.train().blank_state(1))
         decays = (epoch - 1) * min(1, steps / STEPS_TO_A_DECAY)
         self._set_learning_rate(self.config.learning_rate * self.config.learning_rate_decay**decays)
-        total, events = torch.zeros((), device=self.device), 0
+        totals = torch.zeros(2, dtype=torch.float64, device=self.device)
         with self._seeded(epoch), loader_threads(self.builder.is_costly or self.device != CPU) as threads:
-            for batch, count in progress(
+            for batch in progress(
                 f"Epoch {epoch}", self.batches(epoch, threads), total=steps, unit=" batches"
             ):
-                total += count * self.run_step(batch)
-                events += count
+                totals += self.run_step(batch)
         if self.config.average_weights:  # such as a batch norm's statistics, which are not learned
             for kept, latest in zip(self.ema_model.buffers(), self.model.buffers(), strict=True):
                 kept.copy_(latest)
-        loss = total.item() / max(events, 1)
-        return {"train_seconds": time.perf_counter() - started, "train_events": events, "loss": loss}
+        loss, events = totals.tolist()
+        seconds = time.perf_counter() - started
+        return {"train_seconds": seconds, "train_events": int(events), "loss": loss / max(events, 1)}
 
     def validate(self) -> dict[str, float]:
         """AP and a sampled MRR on the validation period, with the state rebuilt by the present weights."""

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 Array = Any  # a NumPy array on the host, and a tensor once it reaches a model
 
 
@@ -88,18 +86,3 @@ def map_arrays(function: Callable[[str, Array], Array], inputs: Any, name: str =
     if hasattr(inputs, "_fields"):
         return inputs._make(map(map_arrays, [function] * len(inputs), inputs, inputs._fields))
     return None if inputs is None else function(name, inputs)
-
-
-def pad(array: np.ndarray, size: int, value: float = 0) -> np.ndarray:
-    """Lengthen the first axis to `size`."""
-    if len(array) == size:
-        return array
-    padded = np.full((size, *array.shape[1:]), value, array.dtype)
-    padded[: len(array)] = array
-    return padded
-
-
-def round_up(count: int, sizes_to_an_octave: int, smallest: int) -> int:
-    """The next of a few sizes, so that steps share shapes. oneDNN and CUDA graphs pay for each new one."""
-    unit = max(smallest, (1 << int(count).bit_length() >> 1) // sizes_to_an_octave)
-    return -(-max(count, 1) // unit) * unit

@@ -12,10 +12,11 @@ from tgn_core.data.history import index_history
 from tgn_core.data.kernels import node_slots
 from tgn_core.data.taste import Taste
 from tgn_core.inputs import attributes, content
-from tgn_core.inputs.batches import Inputs, Messages, Neighbours, Pairs, Queries, Widths, pad, round_up
+from tgn_core.inputs.batches import Inputs, Messages, Neighbours, Pairs, Queries, Widths
+from tgn_core.inputs.blocks import Ragged, bounds_of, round_up, step_of_rows
 from tgn_core.inputs.groups import Group, node_groups, pair_groups
 from tgn_core.inputs.messages import make_messages
-from tgn_core.inputs.queries import find_queries, latest_neighbours
+from tgn_core.inputs.queries import Found, find_queries, latest_neighbours
 from tgn_core.inputs.scaling import mean_and_scale, standardise
 
 Fitted = dict[str, Floats]  # what is learned from the training period, and stored with the weights
@@ -24,6 +25,7 @@ Fitted = dict[str, Floats]  # what is learned from the training period, and stor
 class InputBuilder:
     """Its methods may be called from several threads, but for `fit_scaling` and `append`.
 
+    Inputs come as `blocks`, whose steps lie between `points` or `bounds`; without those there is one step.
     With `fixed_shapes`, sizes are padded to very few values, as CUDA graphs need.
     """
 
@@ -56,10 +58,9 @@ class InputBuilder:
 
     def fit_scaling(self, src: Ids, dst: Ids, t: Times) -> None:
         """Learn the scale of the columns from pairs of the training period."""
-        pairs, rows = self.pairs(src, dst, t), np.arange(self.orders * len(t))
-        used = np.union1d(pairs.src[rows], pairs.dst[rows])
-        self.fitted["node_scaling"] = mean_and_scale(pairs.queries.columns, used)
-        self.fitted["pair_scaling"] = mean_and_scale(pairs.columns, rows)
+        pairs = self.pairs(src, dst, t)
+        for kind, columns in ("node", pairs.queries.columns.rows), ("pair", pairs.columns.rows):
+            self.fitted[f"{kind}_scaling"] = mean_and_scale(columns, np.arange(len(columns)))
 
     def restricted(self, rows: Ids) -> Self:
         """A builder that knows only the events at `rows`, and shares what is fitted."""
@@ -92,37 +93,41 @@ class InputBuilder:
         """Whether building pairs takes about as long as a model's arithmetic on them."""
         return self.widths.pair > 0
 
-    def messages(self, events: slice) -> Messages | None:
+    def messages(self, points: Ids) -> Messages | None:
         usual = min(self.batch_size, len(self.history.t)) if self.fixed_shapes else None
-        return make_messages(self.history, events, usual) if self.inputs.messages else None
+        return make_messages(self.history, points, usual) if self.inputs.messages else None
 
-    def queries(self, node: Ids, t: Times) -> Queries:
-        """One for each node, in this order, and then padding."""
-        nodes, slot = np.unique(node, return_inverse=True)
-        size = self._size(len(node))
-        return self._queries(nodes, slot, t, self.history.events_before(t), size, size)
+    def queries(self, node: Ids, t: Times, bounds: Ids | None = None) -> Queries:
+        """One for each node, in this order."""
+        bounds = np.array([0, len(t)]) if bounds is None else bounds
+        found = find_queries(node_slots(self.graph.num_nodes), node, node, t, bounds)
+        slot = found.slot[found.ends[0] + found.bounds[step_of_rows(bounds)]]
+        found = found._replace(slot=slot, node=node, bounds=bounds, sources=np.diff(bounds))
+        sizes = self._sizes(found.sources)
+        return self._queries(found, t, self.history.events_before(t), sizes, sizes)
 
-    def pairs(self, src: Ids, dst: Ids, t: Times) -> Pairs:
-        """The pairs in this order, then reversed if they are undirected, and then padding.
+    def pairs(self, src: Ids, dst: Ids, t: Times, bounds: Ids | None = None) -> Pairs:
+        """Each step's pairs in this order, and then reversed if they are undirected.
 
         It is quickest if times ascend, and the pairs of one source and time are adjacent.
         """
-        before = self.history.events_before(t)
+        bounds, before = np.array([0, len(t)]) if bounds is None else bounds, self.history.events_before(t)
         if self.orders == 2:
-            src, dst, t, before = np.append(src, dst), np.append(dst, src), np.tile(t, 2), np.tile(before, 2)
-        nodes, slot, pair, (first, second), sources = find_queries(
-            node_slots(self.graph.num_nodes), src, dst, t
-        )
-        size = self._size(len(t))
+            order = np.argsort(np.tile(step_of_rows(bounds), 2), kind="stable")
+            both = (src, dst), (dst, src), (t, t), (before, before)
+            (src, dst, t, before), bounds = (np.append(*halves)[order] for halves in both), 2 * bounds
+        found = find_queries(node_slots(self.graph.num_nodes), src, dst, t, bounds)
+        sizes = self._sizes(np.diff(bounds))
         if self.fixed_shapes:
-            attended = round_up(sources, 1, 512)
-            room = size + attended
+            attended = round_up(found.sources, 1, 512)
+            room = sizes + attended
         else:
-            attended, room = self._size(sources), self._size(len(slot))
-        attended = room if self.inputs.destination_neighbours else attended
-        queries = self._queries(nodes, slot, t[pair], before[pair], room, attended)
-        columns = self._columns("pair", self.pair_groups(), size, src, dst, t, before)
-        return Pairs(queries, pad(first, size), pad(second, size), columns)
+            attended, room = self._sizes(found.sources), self._sizes(np.diff(found.bounds))
+        if self.inputs.destination_neighbours:
+            found, attended = found._replace(sources=np.diff(found.bounds)), room
+        queries = self._queries(found, t[found.pair], before[found.pair], room, attended)
+        columns = self._columns("pair", self.pair_groups(), src, dst, t, before)
+        return Pairs(queries, *(Ragged(rows, bounds, sizes) for rows in (*found.ends, columns)))
 
     def node_groups(self) -> list[Group]:
         return node_groups(self.inputs, self.history, self.node_codes)
@@ -130,25 +135,26 @@ class InputBuilder:
     def pair_groups(self) -> list[Group]:
         return pair_groups(self.inputs, self.graph, self.history, self.taste, self.codes, self.node_codes)
 
-    def _queries(self, nodes: Ids, slot: Ids, t: Times, before: Ids, size: int, attended: int) -> Queries:
-        node, first = nodes[slot], slice(attended)
+    def _queries(self, found: Found, t: Times, before: Ids, sizes: Ids, attended: Ids) -> Queries:
+        bounds = bounds_of(found.sources)
+        first = np.arange(bounds[-1]) + (found.bounds - bounds)[:-1].repeat(found.sources)
         neighbours = latest_neighbours(
-            self.history, node[first], t[first], before[first], attended, self.inputs.neighbours
+            self.history, found.node[first], t[first], before[first], self.inputs.neighbours
         )
+        distinct = sizes if self.fixed_shapes else self._sizes(np.diff(found.node_bounds))
         return Queries(
-            pad(nodes, size if self.fixed_shapes else self._size(len(nodes)), self.graph.num_nodes),
-            pad(slot, size),
-            self._columns("node", self.node_groups(), size, node, t, before),
-            Neighbours(*neighbours),
+            Ragged(found.nodes, found.node_bounds, distinct, self.graph.num_nodes),
+            Ragged(found.slot, found.bounds, sizes),
+            Ragged(self._columns("node", self.node_groups(), found.node, t, before), found.bounds, sizes),
+            Neighbours(*(Ragged(rows, bounds, attended) for rows in neighbours)),
         )
 
-    def _columns(self, kind: str, groups: list[Group], size: int, *asked: np.ndarray) -> Floats:
-        columns, count, at = np.empty((size, getattr(self.widths, kind)), np.float32), len(asked[0]), 0
+    def _columns(self, kind: str, groups: list[Group], *asked: np.ndarray) -> Floats:
+        columns, at = np.empty((len(asked[0]), getattr(self.widths, kind)), np.float32), 0
         for group in groups:
             group.write(columns, at, *asked)
             at += group.width
-        standardise(columns[:count], self.fitted.get(f"{kind}_scaling"))
-        columns[count:] = 0
+        standardise(columns, self.fitted.get(f"{kind}_scaling"))
         return columns
 
     def _encode(self, features: Floats) -> tuple[content.Codes, Floats]:
@@ -159,5 +165,5 @@ class InputBuilder:
         is_cut = 0 < width < features.shape[1]
         return codes, codes[:, :width].astype(np.float32) if is_cut else features
 
-    def _size(self, count: int) -> int:
-        return round_up(count, 2, 512) if self.fixed_shapes else round_up(count, 8, 32)
+    def _sizes(self, counts: Ids) -> Ids:
+        return round_up(counts, 2, 512) if self.fixed_shapes else round_up(counts, 8, 32)

@@ -4,7 +4,8 @@ import numpy as np
 
 from tgn_core.data.graph import Ids
 from tgn_core.data.history import History
-from tgn_core.inputs.batches import Messages, pad, round_up
+from tgn_core.inputs.batches import Messages
+from tgn_core.inputs.blocks import Ragged, fixed_events, round_up, step_of_rows
 
 
 def update_points(history: History, batch_size: int, since: int = 0, until: int | None = None) -> Ids:
@@ -24,27 +25,34 @@ def last_update(history: History, batch_size: int, before: Ids) -> Ids:
     return np.where(due > 0, history.tie_end[due - 1], 0)
 
 
-def make_messages(history: History, events: slice, usual: int | None = None) -> Messages:
-    """With the `usual` number of events, the shapes are nearly always the same.
+def make_messages(history: History, points: Ids, usual: int | None = None) -> Messages:
+    """A block, with a step for the events between each two points.
 
-    No array is empty, so that every weight has a gradient in every step.
+    With the `usual` number of events, the shapes are nearly always the same. No array is empty, so that
+    every weight has a gradient in every step.
     """
+    events, bounds, spare = (
+        slice(points[0], points[-1]),
+        2 * (points - points[0]),
+        len(history.by_node.starts),
+    )
     ends = np.stack([history.src[events], history.dst[events]], axis=1)
-    t, count = history.t[events].repeat(2), ends.size
-    nodes, slot = np.unique(ends.ravel(), return_inverse=True)
-    latest = np.empty(len(nodes), np.int64)
-    latest[slot] = np.arange(count)  # the last write wins
+    t, step = history.t[events].repeat(2), step_of_rows(bounds)
+    keys, slot = np.unique(step * spare + ends.ravel(), return_inverse=True)
+    node_bounds = np.searchsorted(keys, np.arange(len(points)) * spare)
+    latest = np.empty(len(keys), np.int64)
+    latest[slot] = np.arange(len(slot))  # the last write wins
     if usual is None:
-        size = max(count, 2)
-        receivers = min(size, round_up(len(nodes), 8, 32))
+        sizes = np.maximum(np.diff(bounds), 2)
+        receivers = np.minimum(sizes, round_up(np.diff(node_bounds), 8, 32))
     else:
-        size = receivers = 2 << max(len(ends) - 1, usual).bit_length()
+        sizes = receivers = 2 * fixed_events(np.diff(points), usual)
     return Messages(
-        nodes=pad(nodes, receivers, len(history.by_node.starts)),
-        updated_at=pad(t[latest], receivers),
-        slot=pad(slot, size, receivers - 1),
-        other=pad(ends[:, ::-1].ravel(), size),
-        row=pad(history.row[events].repeat(2), size),
-        t=pad(t, size),
-        is_latest=pad(latest[slot] == np.arange(count), size, True),
+        nodes=Ragged(keys % spare, node_bounds, receivers, spare),
+        updated_at=Ragged(t[latest], node_bounds, receivers),
+        slot=Ragged(slot - node_bounds[step], bounds, sizes, receivers - 1),
+        other=Ragged(ends[:, ::-1].ravel(), bounds, sizes),
+        row=Ragged(history.row[events].repeat(2), bounds, sizes),
+        t=Ragged(t, bounds, sizes),
+        is_latest=Ragged(latest[slot] == np.arange(len(slot)), bounds, sizes, True),
     )

@@ -18,7 +18,7 @@ def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> I
     try:
         for job in jobs:
             waiting.append(pool.submit(work, job))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > threads + 1:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
