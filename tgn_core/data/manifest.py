@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from tgn_core.support.errors import TgnError
-from tgn_core.support.storage import check_version, folder_kind, read_json, settle, write_json
+from tgn_core.support.storage import read_record, write_json
 
 FORMAT_VERSION = 2
 KIND = "dataset"
@@ -48,15 +48,8 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        settle(folder)
-        if not (folder / MANIFEST).is_file():
-            raise TgnError(f"{folder} is not a dataset: it has no {MANIFEST}. Make one with `tgn build`.")
-        content = read_json(folder / MANIFEST)
-        if not isinstance(content, dict) or not {"format_version", "stages"} <= content.keys():
-            if folder_kind(folder) == KIND and isinstance(content, dict):
-                check_version(folder, content, FORMAT_VERSION)  # a newer one may have other keys
-            raise TgnError(f"{folder} is not a dataset: its {MANIFEST} is another program's.")
-        check_version(folder, content, FORMAT_VERSION)
+        keys = {"format_version", "stages"}
+        content = read_record(folder, MANIFEST, KIND, command="build", keys=keys, newest=FORMAT_VERSION)
         if "recipe" in content:  # their name in format 1
             content["defaults"] = content.pop("recipe")
         try:

@@ -8,7 +8,7 @@ from tgn_core.config import TrainConfig
 from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.protocol.rules import CASES, PROTOCOLS
 from tgn_core.support.errors import TgnError
-from tgn_core.support.storage import check_version, file_digest, read_json, relative_path, settle, write_json
+from tgn_core.support.storage import file_digest, read_json, read_record, relative_path, write_json
 
 FORMAT_VERSION = 2
 KIND = "run"
@@ -53,13 +53,9 @@ class RunConfig:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        settle(folder)
-        if not (folder / CONFIG).is_file():
-            raise TgnError(f"{folder} is not a run: it has no {CONFIG}. Make one with `tgn train`.")
-        content = read_json(folder / CONFIG)
-        if not isinstance(content, dict) or "format_version" not in content:
-            raise TgnError(f"{folder} is not a run: another program wrote its {CONFIG}.")
-        check_version(folder, content, FORMAT_VERSION)
+        content = read_record(
+            folder, CONFIG, KIND, command="train", keys={"format_version"}, newest=FORMAT_VERSION
+        )
         try:
             if content.pop("format_version") == 1:
                 content |= V1_SETTINGS | (V1_WITH_PAIR_HISTORY if content["pair_history"] else {})

@@ -66,6 +66,22 @@ def check_version(folder: Path, record: Mapping[str, Any], newest: int = 1) -> N
         raise TgnError(f"{folder} was written by a newer tgn-pipeline. Upgrade to open it.")
 
 
+def read_record(
+    folder: Path, file: str, kind: str, *, command: str, keys: set[str], newest: int
+) -> dict[str, Any]:
+    """The JSON `file`, with at least these `keys`, that describes a `kind` of folder made by `command`."""
+    settle(folder)
+    if not (folder / file).is_file():
+        raise TgnError(f"{folder} is not a {kind}: it has no {file}. Make one with `tgn {command}`.")
+    content = read_json(folder / file)
+    is_ours = isinstance(content, dict) and keys <= content.keys()
+    if is_ours or (isinstance(content, dict) and folder_kind(folder) == kind):
+        check_version(folder, content, newest)  # a newer one may have other keys
+    if not is_ours:
+        raise TgnError(f"{folder} is not a {kind}: its {file} is another program's.")
+    return content
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
