@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from scipy.special import expit
@@ -9,6 +10,7 @@ from scipy.special import expit
 import pipeline
 from tests.graphs import replay_of
 from tgn_core import Evaluator, Run, TgnError, load_run, split_graph
+from tgn_core.support.progress import log
 
 
 @pytest.fixture
@@ -188,9 +190,33 @@ def test_embeddings_come_with_their_ids(tgn, bipartite_run, tmp_path):
     assert len({tuple(vector) for vector in table["embedding"].to_pylist()}) == len(table)
 
 
-def test_the_times_of_pairs_are_in_the_unit_of_the_input(tmp_path):
+@pytest.fixture(scope="module")
+def milliseconds(tmp_path_factory):
+    """A run whose input, `edges.csv` beside it, has an event at each of the first 200 seconds."""
+    folder = tmp_path_factory.mktemp("milliseconds")
     rows = "".join(f"{i % 7},{i % 5},{1_000 * i}\n" for i in range(200))
-    (tmp_path / "edges.csv").write_text(f"src,dst,time\n{rows}")
-    dataset = pipeline.build("table", tmp_path / "edges.csv", tmp_path / "dataset", time_unit="ms")
-    run = pipeline.train(dataset, tmp_path / "run", epochs=1).folder
-    assert pipeline.predict(run, pairs=tmp_path / "edges.csv")["t"].to_pylist() == list(range(200))
+    (folder / "edges.csv").write_text(f"src,dst,time\n{rows}")
+    dataset = pipeline.build("table", folder / "edges.csv", folder / "dataset", time_unit="ms")
+    return pipeline.train(dataset, folder / "run", epochs=1).folder
+
+
+def test_the_times_of_pairs_are_in_the_unit_of_the_input(milliseconds):
+    scored = pipeline.predict(milliseconds, pairs=milliseconds.with_name("edges.csv"))
+    assert scored["t"].to_pylist() == list(range(200))
+
+
+def test_the_inputs_own_milliseconds_are_not_taken_for_seconds(milliseconds, monkeypatch):
+    path, run, warnings = milliseconds.with_name("edges.csv"), load_run(milliseconds), []
+    monkeypatch.setattr(log, "warning", warnings.append)
+    raw, expected = pd.read_csv(path), pipeline.predict(milliseconds, pairs=path)["score"].to_numpy()
+    with pytest.raises(TgnError, match="in the input's ms, give 1;"):
+        run.score(raw.src, raw.dst, at=raw.time)
+    with pytest.raises(TgnError, match="in the input's ms, give 150;"):
+        pipeline.predict(milliseconds, at="150000")
+    for at in run.graph.t, raw.time / 1_000, pd.to_timedelta(raw.time, "ms"):
+        assert run.score(raw.src, raw.dst, at=at) == pytest.approx(expected)
+    for at in run.now, 350, 1e9, pd.Timedelta(seconds=150_000):
+        assert len(run.predict("1", 3, at=at)) == 3
+    assert not warnings
+    run.predict("1", at=150_500)  # no event's time, so it may be meant
+    assert len(warnings) == 1 and "give 150.5;" in warnings[0]

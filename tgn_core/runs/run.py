@@ -22,6 +22,7 @@ from tgn_core.runs.observed import Events, ObservedFile, extended
 from tgn_core.runs.ranking import NO_RANKING, Question, rank_partners
 from tgn_core.support.errors import TgnError
 from tgn_core.support.ids import as_keys
+from tgn_core.support.progress import log
 from tgn_core.support.times import as_seconds, format_time
 
 Names = Any  # one id or name or many, as `as_keys` takes them
@@ -186,8 +187,10 @@ class Run:
         if given is None:
             return np.full(rows, self.now)
         ingest = self.manifest.stages.get("ingest")
-        order = ingest.settings.get("date_order") if ingest else None  # as the dataset's own dates had it
-        times = as_seconds(given, self.graph.clock, name, date_order=order)
+        read_with = ingest.settings if ingest else {}
+        times = as_seconds(given, self.graph.clock, name, date_order=read_with.get("date_order"))
+        if self.graph.clock == "relative" and (unit := read_with.get("time_unit")):
+            _check_not_raw(times, as_seconds(given, "relative", name, unit=unit), self.graph.t, name, unit)
         if len(times) not in (1, rows):
             raise TgnError(f"Give one time for all {rows:,} rows or one for each, not {len(times):,}.")
         if name == "--at" and len(times) and times.max() < self.graph.t[0]:  # such as a year as a number
@@ -233,6 +236,21 @@ class Run:
         if (names := self.graph.names) is None:
             return {}
         return {column: pa.array(names[nodes], pa.string()) for column, nodes in columns.items()}
+
+
+def _check_not_raw(seconds: Times, if_raw: Times, t: Times, name: str, unit: str) -> None:
+    """The input's own milliseconds, taken for seconds, would lie after the events and so see their future."""
+    doubtful = (seconds - t[-1] > t[-1] - t[0]) & (t[0] <= if_raw) & (if_raw <= t[-1])
+    if not doubtful.any():
+        return
+    given, meant = seconds[doubtful], if_raw[doubtful]
+    doubt = (
+        f"{name} is in seconds, so {given[0]:.15g} is long after the last event, at {t[-1]:.15g}. "
+        f"If it is in the input's {unit}, give {meant[0]:.15g}; a timedelta leaves no doubt."
+    )
+    if (t[t.searchsorted(meant)] == meant).mean() > 0.5:  # they are the very times of events
+        raise TgnError(doubt)
+    log.warning(doubt)
 
 
 def _smallest_gap(t: Times) -> float:
