@@ -169,6 +169,16 @@ def test_fine_tuning_starts_from_the_runs_weights_settings_and_scaling(here):
         pipeline.train("later", "wider", init_from="run", memory_dim=16)
 
 
+@pytest.mark.parametrize("own", [{}, {"historical_weight": 0.7, "hidden_share": 0.2}])
+def test_another_protocol_brings_its_defaults_and_leaves_what_was_chosen(here, own):
+    pipeline.train("data", "parent", epochs=1, **SMALL | own)
+    pipeline.train("later", "tuned", init_from="parent", protocol="dyglib")
+    pipeline.train("later", "fresh", protocol="dyglib", epochs=1, **SMALL | own)
+    parent, tuned, fresh = (RunConfig.read(Path(name)).settings for name in ("parent", "tuned", "fresh"))
+    assert tuned == fresh
+    assert (tuned.historical_weight == parent.historical_weight) == bool(own)
+
+
 @pytest.mark.parametrize("parent", ["run", "refit"])
 @pytest.mark.parametrize("options", [{}, {"until": str(EVENTS.time[610])}])
 def test_fine_tuning_is_judged_only_on_what_no_run_has_seen(here, parent, options):

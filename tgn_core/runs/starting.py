@@ -23,7 +23,10 @@ ADJUSTABLE |= {"learning_rate", "learning_rate_decay", "epochs", "patience", "mi
 
 def fine_tuning_settings(parent: Finished, settings: dict[str, Any]) -> TrainConfig:
     earlier = asdict(parent.config.settings)
-    config = TrainConfig.of(earlier | ({"hidden_share": None} if "protocol" in settings else {}) | settings)
+    # A default that went with the earlier protocol gives way to that of the new one.
+    old, new = (asdict(TrainConfig(protocol=each["protocol"])) for each in (earlier, earlier | settings))
+    inherited = {name: new[name] if value == old[name] else value for name, value in earlier.items()}
+    config = TrainConfig.of(inherited | settings)
     for name, value in earlier.items():
         if getattr(config, name) != value and name not in ADJUSTABLE:
             raise TgnError(f"The run in --init-from has {flag(name)} {value}. Keep that, or train a new run.")
