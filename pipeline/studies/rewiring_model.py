@@ -30,7 +30,8 @@ class RewiringModel:
         self.place = np.full(graph.num_nodes, -1)  # of each of the run's nodes in the network
         self.place[nodes] = np.arange(network.size)
         self.link = network.codes(self.place[graph.src], self.place[graph.dst])  # of each event
-        self.is_remembered = np.ones(graph.num_events, bool)
+        # Events that the run has saved may be between nodes that the network does not link, or lacks.
+        self.is_remembered = network.is_link(self.link) | (graph.src == graph.dst)
         # The last time before the recent events, lest all of those share one time.
         start = max(0, graph.t.searchsorted(graph.t[int((1 - RECENT_SHARE) * graph.num_events)]) - 1)
         self.gap = (graph.t[-1] - graph.t[start]) / (graph.num_events - 1 - start)

@@ -21,22 +21,35 @@ def trained(folder, graph, **settings):
     return pipeline.train(dataset, folder / "run", **SMALL | {"epochs": 1} | settings).folder
 
 
+def save_events(folder, graph):
+    """Random pairs, of which a few are linked already, and many events of two new nodes."""
+    run, rng = load_run(folder), np.random.default_rng(0)
+    src, dst = (graph.keys[rng.choice(end, 300)] for end in (graph.src, graph.dst))
+    src[::10], dst[1::10] = "new source", "new destination"
+    features = np.tile(graph.features.mean(axis=0), (300, 1))
+    run.observe(src, dst, graph.t[-1] + 60 * np.arange(1, 301), features)
+    run.save()
+
+
+@pytest.mark.parametrize("has_saved_events", [False, True])
 @pytest.mark.parametrize("kind", ["directed", "undirected", "bipartite"])
-def test_each_loser_takes_the_best_new_partner_by_what_is_left(kind, tmp_path):
+def test_each_loser_takes_the_best_new_partner_by_what_is_left(kind, has_saved_events, tmp_path):
     graph = clustered_graph(kind=kind)
     features = np.random.default_rng(0).normal(3, 1, (graph.num_events, 2)).astype(np.float32)
-    run = load_run(
-        trained(tmp_path, graph := replace(graph, t=60 * graph.t, features=features), model="counts")
-    )
-    start, nodes = Network.of(graph)
+    folder = trained(tmp_path, graph := replace(graph, t=60 * graph.t, features=features), model="counts")
+    if has_saved_events:
+        save_events(folder, graph)
+    run, (start, nodes) = load_run(folder), Network.of(graph)
     assert nodes.tolist() == list(range(start.size))
-    gone = np.zeros(graph.num_events, bool)
+    linked = {*map(frozenset, zip(graph.src, graph.dst, strict=True))}
+    ends = map(frozenset, zip(run.graph.src, run.graph.dst, strict=True))
+    gone = np.array([len(pair) == 2 and pair not in linked for pair in ends])
     for before, after in pairwise(rewire(start, RewiringModel(run, start), 6, 1, 100, seed=0)):
         seen = run.graph
         source, partner, codes = seen.src[-1], seen.dst[-1], start.codes(seen.src, seen.dst)
         assert len(after.links) == len(set(after.links)) == len(start.links) and codes[-1] in after.links
         (removed,) = set(before.links) - set(after.links) or {codes[-1]}
-        last = np.flatnonzero(codes[:-1] == removed)[-1]
+        last = np.flatnonzero((codes[:-1] == removed) & ~gone)[-1]
         assert source == seen.src[last] or (kind == "undirected" and source == seen.dst[last])
 
         gone = np.append(gone | (codes[:-1] == removed), False)
@@ -80,6 +93,17 @@ def test_the_command_draws_the_model_beside_the_others(tgn, tmp_path):
     other = write_dataset(tmp_path / "other", clustered_graph(seed=1, nodes=8, events=30))
     assert "other" in tgn("simulate", other, "--run", run, fails=True)
     assert "Give a DATASET" in tgn("simulate", fails=True)
+
+
+def test_a_run_with_saved_events_rewires_its_dataset_and_keeps_its_file(tmp_path):
+    run = trained(tmp_path, graph := clustered_graph(kind="bipartite", events=400))
+    save_events(run, graph)
+    saved = (run / "observed.parquet").read_bytes()
+    study = pipeline.simulate(run=run, output=tmp_path / "out", recommender=[], steps=4, edges=20, seeds=2)
+    before, after = study.before, study.after["model"]
+    assert before.links.tolist() == Network.of(graph)[0].links.tolist() != after.links.tolist()
+    assert after.degree[: before.sources].tolist() == before.degree[: before.sources].tolist()
+    assert (run / "observed.parquet").read_bytes() == saved
 
 
 def test_a_full_network_with_self_loops_and_ties(tmp_path):
