@@ -29,8 +29,7 @@ def test_shortlists_find_the_exact_top_with_its_exact_scores(model, new_only, si
     scored, score = [], model.replay.score
     monkeypatch.setattr(model.replay, "score", lambda *pairs: scored.append(len(pairs[0])) or score(*pairs))
     unasked, everything = model.predict(**options), sum(scored)
-    monkeypatch.setattr(ranking, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(ranking, "FEW_CANDIDATES", 0)
+    monkeypatch.setattr(ranking, "WORTH_SPARING", 0)
     found = model.predict(**options)
     assert sum(scored) < 1.45 * everything
     exact, found = ({(r["node"], r["partner"]): r["score"] for r in t.to_pylist()} for t in (unasked, found))
@@ -43,3 +42,12 @@ def test_shortlists_find_the_exact_top_with_its_exact_scores(model, new_only, si
         assert not [(a, b) for a, b in found if a == b or (a, b) in met or (b, a) in met]
     else:
         assert model.predict(exact=True, **options) == unasked
+
+
+def test_every_pair_is_scored_where_shortlists_would_spare_none(model, monkeypatch):
+    monkeypatch.setattr(ranking, "WORTH_SPARING", 0)
+    monkeypatch.setattr(ranking, "Shortlister", None)
+    assert model.predict() == model.predict(exact=True)  # there are fewer candidates than a shortlist holds
+    monkeypatch.setattr(ranking, "shortlist_size", lambda top: top)
+    few = model.graph.keys[model.graph.src[: ranking.PROBES]]
+    assert model.predict(few) == model.predict(few, exact=True)

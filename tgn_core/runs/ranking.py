@@ -9,12 +9,11 @@ from tgn_core.data.graph import Floats, Ids
 from tgn_core.data.history import count_events, partners_of
 from tgn_core.engine.replay import Replay
 from tgn_core.protocol.negatives import NONE
-from tgn_core.runs.retrieval import Shortlister
+from tgn_core.runs.retrieval import Shortlister, shortlist_size
 from tgn_core.support.progress import progress
 
 PAIRS_AT_ONCE = 2**20
-EXACT_UP_TO = 5_000_000  # pairs, which take a few seconds
-FEW_CANDIDATES = 2_000  # too few for a shortlist to save much
+WORTH_SPARING = 5_000_000  # pairs; fewer take only a few seconds
 PROBES = 16  # nodes whose exact scores tell what the model finds popular now
 SHORTLISTS_AT_ONCE = 1_024
 TILE = 256  # destinations that neighbouring sources share, so that each is worked out only once
@@ -39,18 +38,14 @@ NO_RANKING = Ranking(*np.empty((3, 0), np.int64), np.empty(0, np.float32))  # ty
 
 
 def rank_partners(replay: Replay, nodes: Ids, candidates: Ids, question: Question) -> Ranking:
-    """Large questions are answered from a shortlist for each node, unless they ask to be `exact`."""
-    is_small = len(nodes) * len(candidates) <= EXACT_UP_TO or len(candidates) <= FEW_CANDIDATES
-    if question.exact or is_small or len(nodes) <= 2 * PROBES or question.top * 50 > len(candidates):
-        size, scored = (
-            max(1, PAIRS_AT_ONCE // max(1, len(candidates))),
-            partial(_exhaustive, replay, candidates),
-        )
+    """From a shortlist for each node where that spares enough pairs, unless the question is `exact`."""
+    spared = max(0, len(nodes) - PROBES) * (len(candidates) - shortlist_size(question.top))
+    if question.exact or spared <= WORTH_SPARING:
+        size = max(1, PAIRS_AT_ONCE // max(1, len(candidates)))
+        scored = partial(_exhaustive, replay, candidates)
     else:
-        size, scored = (
-            SHORTLISTS_AT_ONCE,
-            partial(_shortlisted, replay, _shortlister(replay, nodes, candidates, question)),
-        )
+        size = SHORTLISTS_AT_ONCE
+        scored = partial(_shortlisted, replay, _shortlister(replay, nodes, candidates, question))
     found = [NO_RANKING]
     for start in progress("Predicting", range(0, len(nodes), size), delay=1):
         block = nodes[start : start + size]

@@ -20,6 +20,15 @@ ACTIVITY_WINDOW = 100_000  # events
 OWN_EVENTS, BRANCHES = 2_000, 16  # a node's latest events that count, and the steps from each node of a walk
 
 
+def shortlist_size(top: int) -> int:
+    """The most candidates that a node gets."""
+    return _scale(top) * (PARTNERS + WALKS + TASTE + CONTENT + POPULAR)
+
+
+def _scale(top: int) -> int:
+    return max(1, round((top / 10) ** 0.75))
+
+
 class Shortlister:
     """Picks among `candidates` by their history among the first `before` events.
 
@@ -27,7 +36,7 @@ class Shortlister:
     """
 
     def __init__(self, builder: InputBuilder, candidates: Ids, popular: Ids, before: int, top: int) -> None:
-        self.builder, self.before, self.scale = builder, before, max(1, round((top / 10) ** 0.75))
+        self.builder, self.before, self.scale = builder, before, _scale(top)
         self.popular, history = popular, builder.history
         self.is_candidate = np.zeros(builder.graph.num_nodes, bool)
         self.is_candidate[candidates] = True
