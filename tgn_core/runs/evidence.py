@@ -13,7 +13,9 @@ from tgn_core.inputs import content
 from tgn_core.inputs.builder import InputBuilder
 
 LISTED = 3  # of the shared partners, and of the items
-LEAST_WEIGHT = 1.0  # the root mean square of all weights. A smaller one may be only the low rank's error.
+LEAST_WEIGHT = 1.0  # the root mean square in one relation. A smaller one may be only the low rank's error.
+STANDING_OUT = 0.05  # the share of all items that may be said to go with one source's
+COMPARED = 2_048  # evenly spaced items, among which that share is taken
 RECENT_EVENTS = 1_000
 UNITS = {"year": 31_557_600, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 
@@ -80,15 +82,25 @@ def _shared_partners(builder: InputBuilder, src: int, dst: int, before: int) -> 
 
 
 def _pointing_items(builder: InputBuilder, src: int, dst: int, before: int) -> list[dict[str, Any]]:
-    """The source's partners that add most to its item-to-item weight for `dst`, over all half-lives."""
+    """The source's partners that add most to its item-to-item weight for `dst`, over all half-lives.
+
+    Among dozens of partners one points to almost anything, so none is listed unless that weight stands out.
+    """
     factors = builder.taste.factors(builder.history, builder.graph.is_destination, before)
     lists, met = builder.history.partners, partners_of(builder.history, src, before)
     items, times = (each[::-1][: len(FADING)] for each in (met, lists.t[lists.starts[src] :][: len(met)]))
     # As in the model's profile, partners that came at one time share one weight.
     nodes, fading = np.append(items, dst), FADING[np.searchsorted(-times, -times)]
     rows = np.where(nodes < len(factors.item), factors.item.take(nodes, mode="clip"), 0)
+    shares = (fading / fading.sum(axis=0)).mean(axis=1) * (items != dst)
+    profile = np.tensordot(shares, factors.pointing[rows[:-1]], 1)
+    compared = slice(1, None, 1 + len(factors.pointed_at) // COMPARED)
+    totals = np.einsum("irk,rk->i", factors.pointed_at[compared], profile)
+    totals = totals[~np.isin(np.arange(len(factors.pointed_at))[compared], rows)]
     weights = np.einsum("irk,rk->i", factors.pointing[rows[:-1]], factors.pointed_at[rows[-1]])
-    weights *= (fading / fading.sum(axis=0)).mean(axis=1) * ((items != dst) & (weights > LEAST_WEIGHT))
+    if np.count_nonzero(totals > weights @ shares) > STANDING_OUT * len(totals):
+        return []
+    weights *= shares * (weights > LEAST_WEIGHT)
     best = np.argsort(-weights, kind="stable")[:LISTED]
     return [_named(builder, items[i]) | {"weight": float(weights[i])} for i in best if weights[i] > 0]
 
