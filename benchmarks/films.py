@@ -1,6 +1,6 @@
 """The figures of the films walkthrough, from MovieLens 100K's folder.
 
-python -m benchmarks.films precision ml-100k WORK [--month 1998-04]
+python -m benchmarks.films precision ml-100k WORK [--months 1998-02 1998-03]
 python -m benchmarks.films attributes ml-100k WORK [--seeds 3]
 """
 
@@ -17,6 +17,7 @@ from tgn_core.data.history import count_events
 
 TOP, FEW_EVENTS, DAY = 10, 5, 86_400
 WINDOWS = 7, 14, 30, 60  # days over which recent popularity is counted
+LATEST = 5_000  # ratings, over which it is counted too
 
 
 def build(source: Path, folder: Path, **options: Any) -> Path:
@@ -41,8 +42,8 @@ def popular(past: pd.DataFrame, users: list[str], since: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["node", "partner"])
 
 
-def precision(source: Path, work: Path, month: str, seeds: int, **settings: Any) -> None:
-    """Of ten suggestions on the month's eve, the share that a user who is active in it goes on to rate."""
+def precisions(source: Path, work: Path, month: str, seeds: int, **settings: Any) -> pd.DataFrame:
+    """For each user who is active in the month, the share that they rate of ten suggestions on its eve."""
     start, end = (pd.Period(month).start_time.timestamp(), (pd.Period(month) + 1).start_time.timestamp())
     events = ratings(build(source, work / "all"))
     past, future = events[events.t < start], events[events.t.between(start, end, "left")]
@@ -51,18 +52,26 @@ def precision(source: Path, work: Path, month: str, seeds: int, **settings: Any)
     def hits(suggested: pd.DataFrame) -> pd.Series:
         return suggested.merge(future).groupby("node").size().reindex(users, fill_value=0) / TOP
 
-    found = {f"popularity, {days} days": hits(popular(past, users, start - days * DAY)) for days in WINDOWS}
-    for seed in range(seeds):
-        run = pipeline.train(dataset, work / f"{month}-seed{seed}", seed=seed, refit=True, **settings).folder
-        for name, lasting in ("next event", False), ("lasting", True):
-            suggested = pipeline.predict(run, users, TOP, new_only=True, lasting=lasting)
-            found[f"{name}, seed {seed}"] = hits(suggested.to_pandas())
+    starts = {f"{days} days": start - days * DAY for days in WINDOWS}
+    starts[f"{LATEST:,} ratings"] = past.t.iloc[-LATEST]
+    found = {f"popularity, {name}": hits(popular(past, users, since)) for name, since in starts.items()}
+    runs = [
+        pipeline.train(dataset, work / f"{month}-seed{seed}", seed=seed, refit=True, **settings).folder
+        for seed in range(seeds)
+    ]
+    for name, lasting in ("next event", False), ("lasting", True):
+        suggested = [pipeline.predict(run, users, TOP, new_only=True, lasting=lasting) for run in runs]
+        found[name] = sum(hits(table.to_pandas()) for table in suggested) / seeds
     table = pd.DataFrame(found)
-    groups = table.groupby(np.where(table.index.isin(past.node), "earlier users", "new users"))
-    print(groups.size(), groups.mean().T.assign(all=table.mean()).round(3), sep="\n")
-    gain = table.filter(like="lasting").mean(axis=1) - table["popularity, 30 days"]
-    for name, part in ("Earlier users", gain[gain.index.isin(past.node)]), ("All users", gain):
-        print(f"{name}, --lasting less 30 days' popularity: {part.mean():.3f} ± {1.96 * part.sem():.3f}")
+    return table.set_index(np.where(table.index.isin(past.node), "earlier users", "new users"))
+
+
+def precision(source: Path, work: Path, months: list[str], seeds: int, **settings: Any) -> None:
+    table = pd.concat(precisions(source, work, month, seeds, **settings) for month in months)
+    for name, part in *table.groupby(level=0), ("users", table):
+        gains = part.rsub(part["lasting"], axis=0)
+        figures = {"precision": part.mean(), "lasting's gain": gains.mean(), "±": 1.96 * gains.sem()}
+        print(f"{len(part)} {name}", pd.DataFrame(figures).round(3), sep="\n")
 
 
 def attributes(source: Path, work: Path, seeds: int, **settings: Any) -> None:
@@ -88,12 +97,12 @@ if __name__ == "__main__":
     parser.add_argument("figure", choices=["precision", "attributes"])
     parser.add_argument("source", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--month", default="1998-04")
+    parser.add_argument("--months", nargs="+", default=["1998-04"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=TrainConfig.epochs)
     given = parser.parse_args()
     settings = {"epochs": given.epochs, "resume": True}
     if given.figure == "precision":
-        precision(given.source, given.work, given.month, given.seeds, **settings)
+        precision(given.source, given.work, given.months, given.seeds, **settings)
     else:
         attributes(given.source, given.work, given.seeds, **settings)

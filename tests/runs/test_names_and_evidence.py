@@ -153,21 +153,36 @@ def without_names(evidence):
     return json.loads(json.dumps(evidence.to_pylist()), object_hook=lambda row: row | {"name": None})
 
 
-def test_the_items_that_point_to_a_film_are_of_its_genre(films):
+@pytest.fixture
+def cinema(films):
+    """Film i of 400, which is node 1,200 + i, is of genre i % 40."""
     model = load_run(films)
-    model.observe(["new"] * 4, ["Film 0 (0)", "Film 5 (0)", "Film 1 (1)", "Film 6 (1)"], model.now)
-    rows = model.describe_pairs(["new"] * 18, [f"Film {i} (0)" for i in range(10, 100, 5)], explain=True)
-    listed = [row["pointing_items"] for row in rows["evidence"].to_pylist()]
-    assert {item["name"] for items in listed for item in items} == {"Film 0 (0)", "Film 5 (0)"}
-    assert sum(map(bool, listed)) >= 15
-    assert "goes with Film" in rows["why"][0].as_py()
+    return Run(replay_of(model, taste_graph(users=1_200, items=400, genres=40, each=4)), model.manifest)
 
 
-def test_the_order_of_items_at_one_time_changes_no_weight(films):
-    model, seen = load_run(films), ["Film 0 (0)", "Film 5 (0)", "Film 10 (0)"]
-    model.observe(["a"] * 3 + ["b"] * 3, seen + seen[::-1], model.now)
-    evidence = model.describe_pairs(["a", "b"], ["Film 15 (0)"] * 2, explain=True)["evidence"].to_pylist()
-    first, second = ({item["name"]: item["weight"] for item in row["pointing_items"]} for row in evidence)
+def test_the_items_that_point_to_a_film_are_of_its_genre(cinema):
+    keys = cinema.graph.keys[1_200:]
+    cinema.observe(["new"] * 4, keys[[0, 40, 1, 41]], cinema.now)
+    for genre in 0, 1:
+        rows = cinema.describe_pairs(["new"] * 8, keys[80 + genre :: 40], explain=True)
+        listed = [row["pointing_items"] for row in rows["evidence"].to_pylist()]
+        assert {item["key"] for items in listed for item in items} == {keys[genre], keys[40 + genre]}
+        assert sum("goes with" in why for why in rows["why"].to_pylist()) == sum(map(bool, listed)) >= 7
+
+
+def test_few_films_go_with_those_of_a_user_who_has_seen_every_genre(cinema):
+    keys = cinema.graph.keys[1_200:]
+    cinema.observe(["new"] * 40, keys[:40], cinema.now + np.arange(40))
+    whys = cinema.describe_pairs(["new"] * 360, keys[40:], explain=True)["why"].to_pylist()
+    genres = [i % 40 for i, why in enumerate(whys) if "goes with" in why]
+    assert 9 <= len(genres) <= 18 and min(genres) >= 30  # a twentieth, and of what the user saw last
+
+
+def test_the_order_of_items_at_one_time_changes_no_weight(cinema):
+    *seen, film = cinema.graph.keys[1_200:1_360:40]
+    cinema.observe(["a"] * 3 + ["b"] * 3, seen + seen[::-1], cinema.now)
+    evidence = cinema.describe_pairs(["a", "b"], [film] * 2, explain=True)["evidence"].to_pylist()
+    first, second = ({item["key"]: item["weight"] for item in row["pointing_items"]} for row in evidence)
     assert first and first == pytest.approx(second)
 
 
@@ -214,29 +229,20 @@ def test_pairs_and_embeddings_as_csv(tgn, people, model):
 
 
 @pytest.mark.parametrize("side", ["source", "destination"])
-def test_a_lasting_list_weighs_the_odds_by_a_dense_svd_of_the_past(films, side):
+def test_a_lasting_list_weighs_the_odds_by_recent_events(films, side):
     run = load_run(films)
-    graph, at = run.graph, run.graph.t[1_000]
-    met = np.zeros((graph.num_nodes,) * 2)
-    met[graph.src[:1_000], graph.dst[:1_000]] = 1
-    left, values, right = np.linalg.svd(met if side == "source" else met.T)
-    fits = pd.DataFrame(left[:, :16] * values[:16] @ right[:16], graph.keys, graph.keys).clip(lower=0)
-    nodes, options = graph.keys[(graph.src if side == "source" else graph.dst)[:3]], {"at": at, "side": side}
-    found = run.predict(nodes, 5, new_only=True, lasting=True, **options).to_pandas()
-    for node in nodes:
-        plain = run.predict(node, 200, new_only=True, **options).to_pandas().set_index("partner").score
-        fit = fits.loc[node, plain.index]
-        odds = (plain / (1 - plain) * (0.1 + 0.9 * fit / fit.max())).nlargest(5)
-        own = found[found.node == node]
-        assert (own.partner.tolist(), own["rank"].tolist()) == (odds.index.tolist(), [1, 2, 3, 4, 5])
-        assert own.score.tolist() == pytest.approx((odds / (1 + odds)).tolist(), abs=1e-5)
+    graph, options = run.graph, {"at": run.graph.t[1_000], "side": side}
+    own, others = (graph.keys[end] for end in (graph.src, graph.dst)[:: 1 if side == "source" else -1])
+    recent = 1 + pd.Series(others[900:1_000]).value_counts().reindex(graph.keys, fill_value=0)
+    found = run.predict(own[:3], 5, new_only=True, lasting=True, **options).to_pandas()
+    for node in own[:3]:
+        plain = run.predict(node, 999, new_only=True, **options).to_pandas().set_index("partner").score
+        odds = (plain / (1 - plain) * (recent / recent.max()) ** 4).nlargest(5)
+        rows = found[found.node == node]
+        assert (rows.partner.tolist(), rows["rank"].tolist()) == (odds.index.tolist(), [1, 2, 3, 4, 5])
+        assert rows.score.tolist() == pytest.approx((odds / (1 + odds)).tolist(), abs=1e-5)
 
 
-def test_without_a_past_a_lasting_list_goes_by_popularity(model):
-    graph, plain = model.graph, model.predict("idle", 99).to_pandas().set_index("partner").score
-    users = pd.Series(graph.src).groupby(graph.keys[graph.dst]).nunique().reindex(plain.index, fill_value=0)
-    odds = plain / (1 - plain) * (0.1 + 0.9 * (users / users.max()) ** 2)
-    assert model.predict("idle", lasting=True)["partner"].to_pylist() == odds.nlargest(10).index.tolist()
-    assert (
-        model.predict(at=graph.t[graph.t > graph.t[0]][0], lasting=True).to_pandas().score.between(0, 1).all()
-    )
+def test_a_lasting_list_with_hardly_any_past_is_the_plain_one(model):
+    at = model.graph.t[model.graph.t > model.graph.t[0]][0]
+    assert model.predict(at=at, lasting=True) == model.predict(at=at)

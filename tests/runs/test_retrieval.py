@@ -21,11 +21,14 @@ def model(request, tmp_path_factory):
     return load_run(pipeline.train(dataset, folder / "run", epochs=1, **SMALL | {"batch_size": 100}).folder)
 
 
-@pytest.mark.parametrize(("new_only", "side"), [(False, "source"), (True, "source"), (True, "destination")])
-def test_shortlists_find_the_exact_top_with_its_exact_scores(model, new_only, side, monkeypatch):
+@pytest.mark.parametrize(
+    ("new_only", "side", "lasting"),
+    [(False, "source", False), (True, "source", False), (True, "destination", False), (True, "source", True)],
+)
+def test_shortlists_find_the_exact_top_with_its_exact_scores(model, new_only, side, lasting, monkeypatch):
     for name in "PARTNERS", "WALKS", "TASTE", "CONTENT", "POPULAR":
         monkeypatch.setattr(retrieval, name, 15)
-    options = {"top": 3, "new_only": new_only, "side": side, "at": model.graph.t[-100]}
+    options = {"top": 3, "new_only": new_only, "side": side, "lasting": lasting, "at": model.graph.t[-100]}
     scored, score = [], model.replay.score
     monkeypatch.setattr(model.replay, "score", lambda *pairs: scored.append(len(pairs[0])) or score(*pairs))
     unasked, everything = model.predict(**options), sum(scored)

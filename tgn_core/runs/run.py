@@ -17,7 +17,6 @@ from tgn_core.data.node_index import OTHER_SIDE, NodeIndex
 from tgn_core.engine.replay import Replay
 from tgn_core.runs.evidence import gather_evidence
 from tgn_core.runs.exposure import Exposure
-from tgn_core.runs.lasting import SHORTLIST, by_lasting_taste
 from tgn_core.runs.observed import Events, ObservedFile, extended
 from tgn_core.runs.ranking import NO_RANKING, Question, rank_partners
 from tgn_core.support.errors import TgnError
@@ -101,13 +100,9 @@ class Run:
         asked, times, side = self._select(nodes, at, side)
         order, found = np.argsort(times, kind="stable"), [NO_RANKING]
         for rows in filter(len, np.split(order, np.flatnonzero(np.diff(times[order])) + 1)):
-            question = Question(
-                times[rows[0]], max(top, SHORTLIST) if lasting else top, new_only, side, exact
-            )
+            question = Question(times[rows[0]], top, new_only, side, exact, lasting)
             candidates = np.flatnonzero(self._known(question.at) & self._on_side(OTHER_SIDE[side]))
             ranking = rank_partners(self.replay, asked[rows], candidates, question)
-            if lasting:
-                ranking = by_lasting_taste(self.graph, asked[rows], ranking, question._replace(top=top))
             found.append(ranking._replace(row=rows[ranking.row]))
         row, rank, partner, logit = map(np.concatenate, zip(*found, strict=True))
         columns = {"node": self._ids(asked[row]), "rank": rank, "partner": self._ids(partner)}
