@@ -19,6 +19,7 @@ class Cost(NamedTuple):
     seconds: float
     peak: int  # bytes: the resident memory of all its processes together
     output: str
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:,.1f} s, {self.peak / 1e9:.1f} GB"
@@ -46,4 +47,6 @@ def measure(
         if status:
             raise SystemExit(f"{' '.join(words)} failed")
         output.seek(0)
-        return Cost(seconds, max([1024 * usage.ru_maxrss, *peaks]), output.read())
+        return Cost(
+            seconds, max([1024 * usage.ru_maxrss, *peaks]), output.read(), usage.ru_utime + usage.ru_stime
+        )
