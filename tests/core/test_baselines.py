@@ -7,6 +7,7 @@ import pipeline
 from tests.core.test_protocol import each_shape, pairs_in, protocol_of
 from tests.graphs import habitual_graph, random_graph, taste_graph
 from tgn_core import load_graph
+from tgn_core.data.history import count_recent_events, index_history
 from tgn_core.protocol.baselines import baselines
 
 
@@ -69,3 +70,17 @@ def test_the_best_baseline_on_movielens_is_hard_to_beat(real_data, tmp_path):
     file, columns = real_data / "reviews/ml-100k/u.data.gz", {"src": "0", "dst": "1", "time": "3"}
     graph = load_graph(pipeline.build("table", file, tmp_path / "data", bipartite=True, **columns))
     assert max(mrr_of_baselines(graph).values()) >= 0.07
+
+
+@pytest.mark.parametrize("window", [1, 7, 1_000])
+@pytest.mark.parametrize("ascending", [False, True])
+def test_recent_events_equal_a_plain_count(window, ascending):
+    graph, rng = random_graph(), np.random.default_rng(0)
+    node, before = rng.integers(graph.num_nodes, size=3_000), rng.integers(graph.num_events + 1, size=3_000)
+    before, slots = np.sort(before) if ascending else before, np.zeros(graph.num_nodes, np.int32)
+    ends = np.column_stack([graph.src, graph.dst])
+    expected = [
+        (ends[max(0, now - window) : now] == each).sum() for each, now in zip(node, before, strict=True)
+    ]
+    assert count_recent_events(index_history(graph).by_node, slots, node, before, window).tolist() == expected
+    assert not slots.any()

@@ -10,7 +10,7 @@ from tests.graphs import random_graph, small_config
 from tgn_core.engine.packing import pack
 from tgn_core.engine.trainer import Trainer
 from tgn_core.inputs.batches import named_arrays
-from tgn_core.inputs.blocks import cut_evenly, round_up, step_of, steps_of
+from tgn_core.inputs.blocks import round_up, step_of, steps_of
 
 
 @pytest.mark.parametrize("fixed_shapes", [False, True])
@@ -58,5 +58,10 @@ def test_sizes_are_few_and_waste_little():
     assert len(set(sizes)) == 9 and (counts <= sizes).all() and (sizes < 1.125 * counts).all()
 
 
-def test_spans_are_cut_evenly():
-    assert cut_evenly(np.array([0, 10, 10, 13]), [3, 1, 1]).tolist() == [0, 3, 6, 10, 10, 13]
+def test_features_that_never_vary_get_no_columns():
+    graph = random_graph(width=2)
+    constant, absent = (replace(graph, features=np.ones((graph.num_events, n), np.float32)) for n in (2, 0))
+    varied, *others = (
+        Trainer(each, small_config()).builder.widths.pair for each in (graph, constant, absent)
+    )
+    assert others[0] == others[1] < varied

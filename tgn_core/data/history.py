@@ -49,7 +49,7 @@ class History(NamedTuple):
     first_self_loop: int  # the event, or a number beyond all events
 
     def events_before(self, t: Times | float) -> Ids:
-        return np.asarray(np.searchsorted(self.t, t))
+        return _events_before(self.t, np.asarray(t, np.float64).ravel()).reshape(np.shape(t))
 
 
 def index_history(graph: Graph, rows: Ids | None = None) -> History:
@@ -126,7 +126,7 @@ def _brings_new_partner(bounds: Ids, partner: Ints) -> Mask:
 
 
 @njit(cache=True)
-def bisect(values: np.ndarray, low: int, high: int, bound: int) -> int:
+def bisect(values: np.ndarray, low: int, high: int, bound: float) -> int:
     """The first place from `low` to `high` whose value is at least `bound`. It has no branch to miss."""
     size = high - low
     while size > 1:
@@ -134,6 +134,15 @@ def bisect(values: np.ndarray, low: int, high: int, bound: int) -> int:
         low += half * (values[np.uint64(low + half - 1)] < bound)
         size -= half
     return low + (size == 1 and values[np.uint64(low)] < bound)
+
+
+@njit(cache=True, nogil=True)
+def _events_before(times: Times, t: Times) -> Ids:
+    """One search for each run of equal times, such as an event's candidates."""
+    before = np.empty(len(t), np.int64)
+    for i in range(len(t)):
+        before[i] = before[i - 1] if i and t[i] == t[i - 1] else bisect(times, 0, len(times), t[i])
+    return before
 
 
 @njit(cache=True)
@@ -159,6 +168,29 @@ def count_events(lists: Lists, node: Ids, before: Ids) -> Ids:
     starts, ends, event, count = lists.starts, lists.ends, lists.event, np.empty(len(node), np.int64)
     for i in range(len(node)):
         count[i] = bisect(event, starts[node[i]], ends[node[i]], before[i]) - starts[node[i]]
+    return count
+
+
+@njit(cache=True, nogil=True)
+def count_recent_events(lists: Lists, slots: Ints, node: Ids, before: Ids, window: int) -> Ids:
+    """The same among the latest `window` of those. Quickest if `before` changes little from row to row."""
+    starts, ends, event, count = lists.starts, lists.ends, lists.event, np.empty(len(node), np.int64)
+    # For each node that is met: its count, and the range of `before` in which that holds.
+    held, used = np.empty((len(node) + 1, 3), np.int64), 0
+    for i in range(len(node)):
+        slot, now = slots[node[i]], before[i]
+        if not (slot and held[slot, 1] < now <= held[slot, 2]):
+            used += slot == 0
+            slot = slots[node[i]] = slot or used
+            low, high, since, until = starts[node[i]], ends[node[i]], NEVER, 1 << EVENT_BITS
+            end = bisect(event, low, high, now)
+            first = bisect(event, low, end, now - window)
+            for entry, lag in (end, 0), (first, window):
+                since = max(since, event[entry - 1] + lag) if entry > low else since
+                until = min(until, event[entry] + lag) if entry < high else until
+            held[slot, 0], held[slot, 1], held[slot, 2] = end - first, since, until
+        count[i] = held[slot, 0]
+    slots[node] = 0
     return count
 
 

@@ -8,7 +8,7 @@ from tgn_core.config import TrainConfig
 from tgn_core.data.graph import Ids
 from tgn_core.engine.sampler import CandidateSampler
 from tgn_core.inputs.batches import Array, Messages, Pairs
-from tgn_core.inputs.blocks import Ragged, bounds_of, cut_evenly, fixed_events, in_blocks, step_of_rows
+from tgn_core.inputs.blocks import Ragged, bounds_of, fixed_events, in_blocks, step_of_rows
 from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import update_points
 
@@ -87,4 +87,6 @@ def training_steps(points: Ids, num_events: int, batch_size: int) -> tuple[Ids, 
     """
     points = np.union1d(points, [num_events])
     parts = np.maximum(1, np.round(np.diff(points) / batch_size)).astype(int)
-    return np.append(0, points[:-1].repeat(parts)), cut_evenly(points, parts)
+    part = np.arange(parts.sum()) - bounds_of(parts)[:-1].repeat(parts)
+    start, events, parts = (array.repeat(parts) for array in (points[:-1], np.diff(points), parts))
+    return np.append(0, start), np.append(start + events * part // parts, num_events)

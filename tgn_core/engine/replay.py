@@ -12,7 +12,7 @@ from xxhash import xxh3_128_digest
 from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.engine.devices import CPU, loader_threads, set_threads
 from tgn_core.engine.feed import Feed
-from tgn_core.inputs.blocks import count_bytes, cut_evenly, in_blocks
+from tgn_core.inputs.blocks import count_bytes, in_blocks
 from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import last_update, update_points
 from tgn_core.models.interface import Context, Model, State
@@ -80,10 +80,10 @@ class Replay:
         builder, history = self.builder, self.builder.history
         if not builder.inputs.messages:
             return
-        self.model.eval()
         target = int(last_update(history, builder.batch_size, history.events_before(t)))
         if self.updated == target:
             return
+        self._eval()
         if self.updated > target:
             self._step_back()
         if self.updated > target:
@@ -109,7 +109,7 @@ class Replay:
     @torch.no_grad()
     def _each(self, build: Callable, compute: Callable, orders: int, *asked: np.ndarray) -> Floats:
         """A result for each row of `asked`, which ends in the times. They leave the device together."""
-        self.model.eval()
+        self._eval()
         t = asked[-1]
         order = np.argsort(t, kind="stable") if (t[1:] < t[:-1]).any() else slice(None)
         asked = tuple(array[order] for array in asked)
@@ -143,7 +143,8 @@ class Replay:
             first, last = last_update(history, size, history.events_before(t[[0, -1]])).tolist()
             opens_after = history.t[update_points(history, size, first, last)[1:] - 1]
             cuts = np.union1d(cuts, np.searchsorted(t, opens_after, side="right"))
-        return cut_evenly(cuts, np.maximum(1, -(-np.diff(cuts) // at_most)))
+        starts = (range(start, max(stop, 1), at_most) for start, stop in pairwise(cuts.tolist()))
+        return np.array([*chain.from_iterable(starts), len(t)])
 
     def _prepared(self, build: Callable, asked: list[np.ndarray]) -> list[Any]:
         if not (self._cache or self._cache_room > 0):
@@ -163,6 +164,10 @@ class Replay:
         for name, rows in self._undo.rows.items():
             self.state[name][self._undo.nodes] = rows
         self.updated, self._undo = self._undo.updated, None
+
+    def _eval(self) -> None:
+        if self.model.training:  # `eval` visits every layer, which takes as long as a small step
+            self.model.eval()
 
     def _blank(self, rows: int) -> State:
         return {name: rows.to(self.feed.device) for name, rows in self.model.eval().blank_state(rows).items()}

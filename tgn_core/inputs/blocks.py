@@ -4,9 +4,7 @@ A step's Python takes longer than its arithmetic on a GPU, and holds the GIL. A 
 the tuples of `batches`, with a `Ragged` in the place of each array.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -69,13 +67,6 @@ def in_blocks(points: Ids, pairs_to_a_step: float = 1) -> list[Ids]:
     """The steps between these points, as the points of each block."""
     steps = int(min(MOST_STEPS, max(1, MOST_PAIRS // pairs_to_a_step)))
     return [points[first : first + steps + 1] for first in range(0, len(points) - 1, steps)]
-
-
-def cut_evenly(points: Ids, parts: Iterable[int]) -> Ids:
-    """More points, which cut the span between each two of these into so many parts."""
-    spans = zip(pairwise(points.tolist()), parts, strict=True)
-    cuts = [start + (stop - start) * i // count for (start, stop), count in spans for i in range(count)]
-    return np.array([*cuts, points[-1]])
 
 
 def round_up(counts: Ids, sizes_to_an_octave: int, smallest: int) -> Ids:

@@ -33,9 +33,10 @@ class InputBuilder:
         self, graph: Graph, inputs: Inputs, batch_size: int, fitted: Fitted, *, fixed_shapes: bool = False
     ) -> None:
         self.graph, self.batch_size, self.fitted, self.fixed_shapes = graph, batch_size, fitted, fixed_shapes
+        features_vary = "projection" in fitted and bool(fitted["projection"][1].any())  # their scales
         self.inputs = replace(
             inputs,
-            content=inputs.content and "projection" in fitted,
+            content=inputs.content and features_vary,
             attributes="source_projection" in fitted,
         )
         self.history, self.taste = index_history(graph), Taste()

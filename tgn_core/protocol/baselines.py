@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 from tgn_core.data.graph import Floats, Ids, Mask, Times
-from tgn_core.data.history import History, Lists, count_events, count_pairs, index_history
-from tgn_core.data.kernels import FAST
+from tgn_core.data.history import History, Lists, count_pairs, count_recent_events, index_history
+from tgn_core.data.kernels import FAST, node_slots
 from tgn_core.data.taste import HALF_LIVES, PROFILE_SHAPE, RANK, TRAITS, Factors, Taste, write_profile
 from tgn_core.protocol.evaluator import Evaluator, Scorer
 
@@ -41,7 +41,7 @@ def edgebank(history: History, start: int, lag: int, src: Ids, dst: Ids, t: Time
 
     From the event `start` on, it takes in events `lag` at a time.
     """
-    before = _events_before(history, t)
+    before = history.events_before(t)
     return np.minimum(count_pairs(history, src, dst, before - np.maximum(before - start, 0) % lag)[0], 1)
 
 
@@ -62,7 +62,7 @@ def item_to_item(
     """The weights from the source's latest partners to the destination, times the root of its popularity."""
     order = np.argsort(t, kind="stable")
     src, dst, t, weights = src[order], dst[order], t[order], np.empty(len(t), np.float32)
-    before = _events_before(history, t)
+    before = history.events_before(t)
     for part, factors in taste.periods(history, sides, before):
         _item_weights(
             weights[part], history.partners, factors, relation, life, src[part], dst[part], before[part]
@@ -87,21 +87,15 @@ def _with_known_pairs(
     history: History, first: bool, rule: Scorer, src: Ids, dst: Ids, t: Times
 ) -> np.ndarray:
     """New pairs by the rule, and known pairs above or below them all, the latest on top."""
-    latest = count_pairs(history, src, dst, _events_before(history, t))[1]
+    latest = count_pairs(history, src, dst, history.events_before(t))[1]
     scores, known = np.arcsinh(rule(src, dst, t), dtype=np.float64), np.flatnonzero(latest >= 0)
     scores[known] = (200 if first else -200) - np.log1p(t[known] - history.t[latest[known]])
     return scores
 
 
 def _recent_events(history: History, window: int, node: Ids, t: Times) -> Ids:
-    before = _events_before(history, t)
-    return count_events(history.by_node, node, before) - count_events(history.by_node, node, before - window)
-
-
-def _events_before(history: History, t: Times) -> Ids:
-    """One search for each run of equal times."""
-    starts = np.flatnonzero(np.append(True, t[1:] != t[:-1]))[: len(t)]
-    return history.events_before(t[starts]).repeat(np.diff(starts, append=len(t)))
+    slots = node_slots(len(history.by_node.starts))
+    return count_recent_events(history.by_node, slots, node, history.events_before(t), window)
 
 
 @njit(cache=True, nogil=True, fastmath=FAST)
