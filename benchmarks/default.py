@@ -8,13 +8,14 @@ No GPU can train faster than the host builds its batches.
 
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import click
 import torch
 
 from benchmarks.commands import measure
-from benchmarks.trainer import PEER, one_epoch
+from benchmarks.trainer import PEER, train
 from tgn_core import TrainConfig, load_graph
 from tgn_core.engine.devices import CPU
 from tgn_core.engine.trainer import Trainer
@@ -25,9 +26,8 @@ def host_rates(dataset: Path, threads: int) -> list[float]:
     trainer, rates = Trainer(load_graph(dataset), TrainConfig(), torch.device("meta")), []
     for epoch in 1, 2, 3:
         started = time.perf_counter()
-        rates.append(
-            sum(count for _, count in trainer.batches(epoch, threads)) / (time.perf_counter() - started)
-        )
+        deque(trainer.batches(epoch, threads), maxlen=0)
+        rates.append(len(trainer.split.train) / (time.perf_counter() - started))
     return rates
 
 
@@ -37,7 +37,7 @@ def host_rates(dataset: Path, threads: int) -> list[float]:
 @click.option("--host", is_flag=True)
 @click.option("--peer-data", type=Path, help="Time the peer on this dataset.  [default: DATASET]")
 def main(dataset: Path, earlier: Path | None, host: bool, peer_data: Path | None) -> None:
-    peer = one_epoch(peer_data or dataset, CPU, PEER)
+    [peer] = train(peer_data or dataset, CPU, 1, PEER)
     seconds, rate = peer["train_seconds"], peer["train_events"] / peer["train_seconds"]
     click.echo(f"{PEER}: {seconds:.1f} s an epoch, {rate:,.0f} events/s")
     for threads in (1, 2) if host else ():
@@ -47,10 +47,10 @@ def main(dataset: Path, earlier: Path | None, host: bool, peer_data: Path | None
         click.echo(f"Host work on {threads} threads, events/s in each epoch: {rates}")
     for checkout in () if host else [None, *filter(None, [earlier])]:
         with tempfile.TemporaryDirectory() as folder:
-            train = measure("train", dataset.resolve(), "-o", "run", folder=folder, checkout=checkout)
+            trained = measure("train", dataset.resolve(), "-o", "run", folder=folder, checkout=checkout)
             evaluate = measure("evaluate", "run", folder=folder, checkout=checkout)
         click.echo(
-            f"{checkout or 'This checkout'}: train {train}, or {train.seconds / seconds:.2f} epochs of "
+            f"{checkout or 'This checkout'}: train {trained}, or {trained.seconds / seconds:.2f} epochs of "
             f"the peer; evaluate {evaluate}"
         )
 

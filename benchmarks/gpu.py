@@ -3,14 +3,12 @@
     python -m benchmarks.gpu
     python -m benchmarks.gpu --device cpu --scale 0.02    # a rehearsal
 
-All data is generated and BERT's weights are random, so it needs no network. Nor need the package be
-installed: torch, numba, pyarrow, torch-geometric, sentence-transformers, pytest, click, safetensors,
-lazy-loader and filelock are enough. A part that fails does not stop the others.
+All data is generated and BERT's weights are random, so it needs no network. A part that fails does not stop
+the others.
 """
 
 import subprocess
 import sys
-import tempfile
 import time
 
 import click
@@ -24,14 +22,12 @@ PART_SECONDS = 190  # so that the three parts end within ten minutes
 @click.option("--scale", default=1.0, help="A factor on the amount of data.")
 def main(device: str, scale: float) -> None:
     events, texts, batches = (max(1, round(scale * count)) for count in (160_000, 40_000, 100))
-    bert = f"benchmarks.bert --device {device} --texts {texts} --batches {batches} --random"
-    with tempfile.TemporaryDirectory() as model:
-        parts = [
-            f"pytest -q -m cuda {TESTS}".split(),
-            f"benchmarks.trainer --device {device} --events {events} --rounds 1 --brief".split(),
-            [*bert.split(), model],
-        ]
-        failed = [part[0] for part in parts if not succeeds(part)]
+    parts = [
+        f"pytest -q -m cuda {TESTS}".split(),
+        f"benchmarks.trainer --device {device} --events {events} --rounds 1 --epochs 2 --brief".split(),
+        f"benchmarks.bert --device {device} --texts {texts} --batches {batches} --model random".split(),
+    ]
+    failed = [part[0] for part in parts if not succeeds(part)]
     if failed:
         raise SystemExit(f"Failed: {', '.join(failed)}")
 

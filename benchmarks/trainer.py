@@ -3,12 +3,11 @@
     python -m benchmarks.trainer processed/wikipedia
     python -m benchmarks.trainer --events 160000       # on a generated graph
 
-All but `default preset` are the paper preset at the peer's widths. They take turns at an epoch on the same
-events, and each one's median is reported. Every turn has a fresh process, so that none inherits another's
-heap. Sampling and the capture of CUDA graphs are timed; compiling is not.
+All but the two presets are the paper preset at the peer's widths. They take turns on the same events, and
+each one's median is reported. Every turn has a fresh process, so that none inherits another's heap. Sampling
+and the capture of CUDA graphs are timed; compiling and what is fitted before training are not.
 """
 
-import statistics
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -27,14 +26,13 @@ from tgn_core.engine.trainer import Trainer
 from tgn_core.protocol.splits import Split
 
 LIKE_THE_PEER = {"preset": "paper", "protocol": "strict", "memory_dim": 100, "time_dim": 100}
+PEER, SPREAD, UNGRAPHED = "PyTorch Geometric", "last, 100 times the nodes", ", no CUDA graphs"
+MAIN = {"default preset": {}, "last": LIKE_THE_PEER, "paper preset": {"preset": "paper"}}
 VARIANTS = {
-    "last, fixed time encoding": {"time_encoding": "fixed"},
-    "mean": {"aggregator": "mean"},
-    "weighted": {"aggregator": "weighted"},
-    "mlp": {"aggregator": "mlp"},
+    "last, fixed time encoding": LIKE_THE_PEER | {"time_encoding": "fixed"},
+    **{name: LIKE_THE_PEER | {"aggregator": name} for name in ("mean", "weighted", "mlp")},
+    SPREAD: LIKE_THE_PEER,
 }
-PEER, PLAIN, DEFAULT, SPREAD = "PyTorch Geometric", "last", "default preset", "last, 100 times the nodes"
-GRAPHED = ", CUDA graphs"
 EVENTS_TO_A_NODE = 17  # in a generated graph, as in Wikipedia's
 WARM_UP_STEPS = 3
 
@@ -47,15 +45,6 @@ def with_more_nodes(graph: Graph, factor: int) -> tuple[Graph, Split]:
     return larger, replace(split, unseen=split.unseen.repeat(factor))
 
 
-def warm_trainer(
-    settings: dict, device: torch.device, graph: Graph, split: Split | None = None, cuda_graphs: bool = False
-) -> Trainer:
-    trainer = Trainer(graph, TrainConfig.of(settings), device, split, cuda_graphs=cuda_graphs)
-    for batch in islice(trainer.batches(0), WARM_UP_STEPS):
-        trainer.run_step(batch)
-    return trainer
-
-
 def with_random_features(data: Path | int) -> Graph:
     """A dataset's graph, or a generated one of that many events."""
     if isinstance(data, Path):
@@ -66,46 +55,48 @@ def with_random_features(data: Path | int) -> Graph:
     return replace(graph, features=features)
 
 
-def one_epoch(data: Path | int, device: torch.device, name: str) -> dict[str, float]:
-    graph = with_random_features(data)
+def train(data: Path | int, device: torch.device, epochs: int, name: str) -> list[dict[str, float]]:
+    """Each epoch's figures."""
+    graph, split = with_random_features(data), None
     if name == PEER:
         peer = PygTgn(graph, split_graph(graph).train, device)
         for start in range(0, 200 * WARM_UP_STEPS, 200):
             peer.step(slice(start, start + 200))
-        return peer.train_epoch(1)
+        return [peer.train_epoch(1)]  # it keeps nothing that would make a later one quicker
     if name == SPREAD:
-        return warm_trainer(LIKE_THE_PEER, device, *with_more_nodes(graph, 100)).train_epoch(1)
-    settings = {} if name.startswith(DEFAULT) else LIKE_THE_PEER | VARIANTS.get(name, {})
-    return warm_trainer(settings, device, graph, cuda_graphs=name.endswith(GRAPHED)).train_epoch(1)
+        graph, split = with_more_nodes(graph, 100)
+    config = TrainConfig.of((MAIN | VARIANTS)[name.removesuffix(UNGRAPHED)])
+    start = partial(Trainer, graph, config, device, split, cuda_graphs=False if UNGRAPHED in name else None)
+    warm = start()
+    for batch in islice(warm.batches(1), WARM_UP_STEPS):
+        warm.run_step(batch)
+    del warm
+    return list(map(start().train_epoch, range(1, 1 + epochs)))
+
+
+def rate(epoch: dict[str, float]) -> float:
+    return epoch["train_events"] / epoch["train_seconds"]
 
 
 @click.command(help=__doc__)
 @click.argument("dataset", type=Path, required=False)
 @click.option("--events", default=160_000, help="Of the generated graph, if there is no DATASET.")
 @click.option("--rounds", default=3)
+@click.option("--epochs", default=1, help="In a round. Later ones capture no graphs, and may reuse batches.")
 @click.option("--brief", is_flag=True, help="Leave out the other aggregators and settings.")
 @click.option("--device", "device_name", default="auto")
-def main(dataset: Path | None, events: int, rounds: int, brief: bool, device_name: str) -> None:
-    device, data = choose_device(device_name), dataset or events
-    on_gpu = device.type == "cuda"
-    contenders = [
-        PEER,
-        PLAIN,
-        DEFAULT,
-        *([PLAIN + GRAPHED, DEFAULT + GRAPHED] if on_gpu else []),
-        *([] if brief else [*VARIANTS, SPREAD]),
-    ]
+def main(dataset: Path | None, events: int, rounds: int, epochs: int, brief: bool, device_name: str) -> None:
+    device = choose_device(device_name)
+    ungraphed = [name + UNGRAPHED for name in ("default preset", "last") if device.type == "cuda"]
+    contenders = [PEER, *MAIN, *ungraphed, *([] if brief else VARIANTS)]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        run = partial(one_epoch, data, device)
-        epochs = [{name: pool.submit(run, name).result() for name in contenders} for _ in range(rounds)]
-    rates = {
-        name: statistics.median(turn[name]["train_events"] / turn[name]["train_seconds"] for turn in epochs)
-        for name in contenders
-    }
+        run = partial(train, dataset or events, device, epochs)
+        turns = [{name: pool.submit(run, name).result() for name in contenders} for _ in range(rounds)]
+    rates = {name: np.median([[*map(rate, turn[name])] for turn in turns], axis=0) for name in contenders}
     click.echo(f"{device}, {torch.get_num_threads()} threads, torch {torch.__version__}")
-    click.echo(f"{'':30}{'events/s':>10}{'to peer':>10}")
-    for name, rate in rates.items():
-        click.echo(f"{name:30}{rate:10,.0f}{rate / rates[PEER]:10.2f}")
+    click.echo("Events/s in each epoch, and the ratio to the peer")
+    for name, found in rates.items():
+        click.echo(f"{name:32}" + "".join(f"{each:10,.0f}{each / rates[PEER][0]:6.1f}" for each in found))
 
 
 if __name__ == "__main__":
