@@ -1,29 +1,30 @@
 """GraphML and GEXF, for Gephi, Cytoscape and igraph: an edge for each pair, weighted by its events."""
 
 import re
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import networkx as nx
 import numpy as np
 
 from pipeline.exports.base import Contents, Layout
+from pipeline.exports.network_xml import gexf_lines, graphml_lines
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def graphml(contents: Contents) -> Layout:
-    return _layout(contents, "graphml", partial(nx.write_graphml_xml, _network(contents)))
+    return _layout(contents, "graphml", graphml_lines(_network(contents)))
 
 
 def gexf(contents: Contents) -> Layout:
-    network = _network(contents)
-    for *_, edge in network.edges(data=True):  # for Gephi's timeline
-        edge["start"], edge["end"] = edge["first"], edge["last"]
-    return _layout(contents, "gexf", partial(nx.write_gexf, network))
+    return _layout(contents, "gexf", gexf_lines(_network(contents)))
 
 
-def _layout(contents: Contents, format: str, write: Any) -> Layout:
+def _layout(contents: Contents, format: str, lines: Iterator[str]) -> Layout:
+    def write(opened: BinaryIO) -> None:
+        opened.writelines(f"{line}\n".encode() for line in lines)
+
     file = f"{contents.name}.{format}"
     usage = f"Open it in Gephi, or load it with `networkx.read_{format}({file!r})`."
     return Layout({file: write}, np.arange(contents.graph.num_nodes), usage, time_origin=0.0)

@@ -1,6 +1,7 @@
 """Names and node features in the exports, and the graph as a network or a DataFrame."""
 
 from dataclasses import replace
+from io import BytesIO
 
 import networkx as nx
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 import pipeline
+from pipeline.exports import network_xml
 from tests.exports.shapes import GRAPHS, UNIX_TIME
 from tgn_core import load_graph
 from tgn_core.support.errors import TgnError
@@ -72,6 +74,21 @@ def test_a_window_as_a_network(format, dataset, tmp_path):
         pipeline.export(dataset, tmp_path / "out", format=format, since="2025")
     with pytest.raises(TgnError, match="give them to `tgn build`"):
         pipeline.export(dataset, tmp_path / "other", format="npz", since="2024")
+
+
+@pytest.mark.parametrize("format", ["graphml", "gexf"])
+@pytest.mark.parametrize("shape", GRAPHS)
+def test_the_xml_reads_back_as_that_of_networkx_does(format, shape):
+    network = GRAPHS[shape].to_networkx()
+    for number, node in network.nodes(data=True):
+        node |= {"label": f"{node.pop('key')} <é> & \"'\n\t]]>", 'a "<b>" & c': number / 3}
+    ours = "\n".join(getattr(network_xml, f"{format}_lines")(network)).encode()
+    for *_, edge in network.edges(data=True) if format == "gexf" else ():
+        edge["start"], edge["end"] = edge["first"], edge["last"]
+    getattr(nx, f"write_{format}")(network, theirs := BytesIO())
+    found, expected = (getattr(nx, f"read_{format}")(BytesIO(xml)) for xml in (ours, theirs.getvalue()))
+    assert type(found) is type(expected) and len(found.edges) == len(network.edges)
+    assert dict(found.nodes) == dict(expected.nodes) and dict(found.edges) == dict(expected.edges)
 
 
 @pytest.mark.parametrize("shape", GRAPHS)
