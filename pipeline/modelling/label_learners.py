@@ -56,7 +56,10 @@ class Learner:
 
     def __init__(self, labels: Labels, sample: Sample, columns: Floats, *, plain: bool) -> None:
         self.classes, self.share = len(labels.names), sample.share
-        self.scaler = StandardScaler().fit(columns)
+        # Many are constant, such as the destinations' attributes at the source, and trees are slow on those.
+        varies = np.ptp(columns, axis=0) > 0
+        self.used = np.flatnonzero(varies | ~varies.any())
+        self.scaler = StandardScaler(copy=False).fit(columns[:, self.used])
         self.members: list[Any]
         if self.classes:
             self.members = [LogisticRegression(C=1 if plain else 0.01, max_iter=1_000)]
@@ -82,4 +85,4 @@ class Learner:
         return softmax(logits - np.log(self.share), axis=1)  # as if no class had been thinned
 
     def _scaled(self, columns: Floats) -> np.ndarray:
-        return self.scaler.transform(columns.astype(np.float64)).clip(-LIMIT, LIMIT)
+        return self.scaler.transform(columns[:, self.used].astype(np.float64)).clip(-LIMIT, LIMIT)
