@@ -11,8 +11,8 @@ from .modelling.training import train as train
 from .stages.commands import build as build
 from .stages.commands import describe as describe
 from .stages.commands import featurize as featurize
-from .stages.commands import filter_events as filter_events
 from .stages.commands import ingest as ingest
+from .stages.filter import filter_events as filter_events
 from .stages.rebuilding import rebuild as rebuild
 from .stages.sharing import share as share
 from .studies.baseline import baseline as baseline

@@ -58,6 +58,8 @@ class Commands(click.Group):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The program's entry point. Code that runs a command through `main.main` keeps its own signals."""
+        gc.set_threshold(100_000)  # imports and parsers make many objects but few cycles, so hunt seldom
+        atexit.register(gc.freeze)  # or a last hunt for cycles in the libraries delays the exit by 0.15 s
         with stop_on_interrupt(), drop_unwritable_output():
             return super().__call__(*args, **kwargs)
 
@@ -74,5 +76,3 @@ def main() -> None:
     log = logging.getLogger("tgn")
     log.handlers = [ToStandardError()]
     log.setLevel(logging.INFO)
-    gc.set_threshold(100_000)  # imports and parsers make many objects but few cycles, so hunt seldom
-    atexit.register(gc.freeze)  # or a last hunt for cycles in the libraries delays the exit by 0.15 s

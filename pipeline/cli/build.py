@@ -1,4 +1,4 @@
-from pipeline.cli.stages import SourceCommands
+from pipeline.cli.sources import SourceCommands
 from pipeline.stages.attributes import Attributes
 from pipeline.stages.commands import build
 from pipeline.stages.featurize import feature_option_groups

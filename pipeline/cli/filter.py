@@ -5,8 +5,7 @@ import click
 
 from pipeline.cli.options import PATH, json_option, settings_options
 from pipeline.cli.stages import show_outcome
-from pipeline.stages.commands import filter_events
-from pipeline.stages.filter import Filter
+from pipeline.stages.filter import Filter, filter_events
 
 
 @click.command("filter")

@@ -1,4 +1,4 @@
-from pipeline.cli.stages import SourceCommands
+from pipeline.cli.sources import SourceCommands
 from pipeline.stages.attributes import Attributes
 from pipeline.stages.commands import ingest
 from pipeline.stages.ingest import Window

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pipeline.acquire.synthetic import write_yelp_dump
 from pipeline.modelling.training import Trained, train
-from pipeline.stages.commands import Outcome, build
+from pipeline.stages.commands import build
+from pipeline.stages.outcome import Outcome
 from tgn_core.support.progress import log
 from tgn_core.support.storage import StrPath, claim_folder, new_folder
 

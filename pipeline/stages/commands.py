@@ -1,8 +1,7 @@
-"""The functions behind `tgn build` and its four stages. Options are the commands', with underscores."""
+"""The functions behind `tgn build` and its stages, but for `filter_events`, which needs far fewer imports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,30 +13,16 @@ from pipeline.stages.describe import run_describe
 from pipeline.stages.featurize import Featurize, feature_option_groups
 from pipeline.stages.filter import Filter
 from pipeline.stages.ingest import Ingest, Window, find_files, name_files_left_out
+from pipeline.stages.options import Options, given, pick
+from pipeline.stages.outcome import Outcome
 from pipeline.stages.workspace import Workspace, open_workspace
 from pipeline.workers.parallel import Executor
 from tgn_core.data.dataset import check_stages
-from tgn_core.data.manifest import Manifest, StageRecord
-from tgn_core.support.errors import TgnError
+from tgn_core.data.manifest import Manifest
 from tgn_core.support.settings import Settings
 from tgn_core.support.storage import StrPath
 
-Options = Mapping[str, Any]
-
 NAMED_AFTER_INPUT = ("jodie", "contacts", "table")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a command did to a dataset. It stands for the folder wherever a path is wanted."""
-
-    dataset: Path
-    stages: dict[str, StageRecord]
-    skipped: list[str]  # the stages that were up to date
-    stats: dict[str, Any] | None = None
-
-    def __fspath__(self) -> str:
-        return str(self.dataset)
 
 
 def build(
@@ -57,13 +42,13 @@ def build(
     reads the files again, even other ones than before, and `synthetic` marks the data as invented.
     `workers` counts the local processes, or `scheduler` is the address of a Dask cluster to use instead.
     """
-    options = _given(options, SOURCES[source], Window, Attributes, Filter, *feature_option_groups(), Executor)
+    options = given(options, SOURCES[source], Window, Attributes, Filter, *feature_option_groups(), Executor)
     with ExitStack() as stack:
         paths = stack.enter_context(as_paths(inputs))
-        attributes = stack.enter_context(Attributes.opened(_pick(options, Attributes)))
+        attributes = stack.enter_context(Attributes.opened(pick(options, Attributes)))
         ingesting = _prepare_ingest(source, paths, synthetic, options, attributes)
         recipe = ingesting.recipe
-        filtering = Filter(**_pick(recipe | options, Filter))
+        filtering = Filter(**pick(recipe | options, Filter))
         featurizing = _prepare_featurize(recipe, options, SOURCES[source], Window, Attributes, Filter)
         featurizing.check_width(ingesting.plan.columns)
         workspace = stack.enter_context(_open_output(ingesting, paths, output))
@@ -76,7 +61,7 @@ def build(
             if not replacing:
                 workspace.commit()
             stage.run(workspace)
-        return _outcome(workspace, run_describe(workspace))
+        return Outcome.of(workspace, run_describe(workspace))
 
 
 def ingest(
@@ -87,23 +72,13 @@ def ingest(
     `options` are `since`, `until`, the source's own, the node tables', and `workers` or
     `scheduler` as for `build`.
     """
-    options = _given(options, SOURCES[source], Window, Attributes, Executor)
-    with as_paths(inputs) as paths, Attributes.opened(_pick(options, Attributes)) as attributes:
+    options = given(options, SOURCES[source], Window, Attributes, Executor)
+    with as_paths(inputs) as paths, Attributes.opened(pick(options, Attributes)) as attributes:
         ingesting = _prepare_ingest(source, paths, False, options, attributes)
         with _open_output(ingesting, paths, output) as workspace:
             ingesting.run(workspace, overwrite)
             attributes.run(workspace, ingesting.plan)
-            return _outcome(workspace)
-
-
-def filter_events(dataset: StrPath, **options: Any) -> Outcome:
-    """Turn a dataset's events into a numbered, time-sorted graph. `options` override its source's."""
-    options = _given(options, Filter)
-    with open_workspace(Path(dataset)) as workspace:
-        filtering = Filter(**_pick(workspace.manifest.defaults | options, Filter))
-        check_stages(workspace.folder, workspace.manifest, ["ingest"])
-        filtering.run(workspace)
-        return _outcome(workspace)
+            return Outcome.of(workspace)
 
 
 def featurize(dataset: StrPath, **options: Any) -> Outcome:
@@ -112,7 +87,7 @@ def featurize(dataset: StrPath, **options: Any) -> Outcome:
     Without `features`, the dataset keeps the featurizer that it last had, or else takes its source's.
     `workers` and `scheduler` are as for `build`.
     """
-    options = _given(options, *feature_option_groups(), Executor)
+    options = given(options, *feature_option_groups(), Executor)
     with open_workspace(Path(dataset)) as workspace:
         defaults = workspace.manifest.defaults
         if "features" not in options and (last := workspace.manifest.stages.get("featurize")):
@@ -120,7 +95,7 @@ def featurize(dataset: StrPath, **options: Any) -> Outcome:
         featurizing = _prepare_featurize(defaults, options)
         check_stages(workspace.folder, workspace.manifest, ["ingest", "filter"])
         featurizing.run(workspace)
-        return _outcome(workspace)
+        return Outcome.of(workspace)
 
 
 def describe(dataset: StrPath) -> dict[str, Any]:
@@ -130,41 +105,30 @@ def describe(dataset: StrPath) -> dict[str, Any]:
         return run_describe(workspace)
 
 
-def _given(options: Options, *groups: type[Settings]) -> dict[str, Any]:
-    known = dict.fromkeys(name for group in groups for name in group.names())
-    for name in options.keys() - known:
-        raise TgnError(f"Unknown setting {name!r}; choose from {', '.join(known)}.")
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _pick(options: Options, *groups: type[Settings]) -> dict[str, Any]:
-    return {name: options[name] for group in groups for name in group.names() if name in options}
-
-
 def _prepare_ingest(
     name: str, inputs: Sequence[Path], synthetic: bool, options: Options, attributes: Attributes
 ) -> Ingest:
     kind = SOURCES[name]
     if attributes.source_nodes or attributes.destination_nodes:
         options = {"bipartite": True, **options}  # for a source that can give either shape
-    source, tables = kind(**_pick(options, kind)), [file.path for file in attributes.files.values()]
+    source, tables = kind(**pick(options, kind)), [file.path for file in attributes.files.values()]
     files = find_files(source, inputs, tables)
     plan = source.plan(files)
     attributes.check(plan)
     name_files_left_out(inputs, [*files, *plan.companions, *tables])
-    window = Window(**_pick({**plan.recipe, **options}, Window))
-    return Ingest(name, source, files, plan, window, synthetic, Executor(**_pick(options, Executor)))
+    window = Window(**pick({**plan.recipe, **options}, Window))
+    return Ingest(name, source, files, plan, window, synthetic, Executor(**pick(options, Executor)))
 
 
 def _prepare_featurize(defaults: Options, options: Options, *earlier: type[Settings]) -> Featurize:
     """A plugin's option may share its name with one of the `earlier` stages', and each then receives it."""
     name = options.get("features", defaults["features"])
     own = [FEATURIZERS[name]] if name in FEATURIZERS else []
-    inherited = _pick(defaults, *own) if name == defaults["features"] else {}
-    used = _pick(options, Executor, *earlier).keys() - _pick(options, *own).keys()
-    given = {key: value for key, value in _pick(options, *feature_option_groups()).items() if key not in used}
-    chosen = inherited | given | {"features": name}
-    return Featurize.of(chosen, Executor(**_pick(options, Executor)))
+    inherited = pick(defaults, *own) if name == defaults["features"] else {}
+    used = pick(options, Executor, *earlier).keys() - pick(options, *own).keys()
+    passed = {key: value for key, value in pick(options, *feature_option_groups()).items() if key not in used}
+    chosen = inherited | passed | {"features": name}
+    return Featurize.of(chosen, Executor(**pick(options, Executor)))
 
 
 def _open_output(
@@ -175,8 +139,3 @@ def _open_output(
         output = Path("processed", stem if stem and ingesting.name in NAMED_AFTER_INPUT else ingesting.name)
     plan = ingesting.plan
     return open_workspace(Path(output), Manifest(ingesting.name, plan.bipartite, plan.directed, plan.clock))
-
-
-def _outcome(workspace: Workspace, stats: dict[str, Any] | None = None) -> Outcome:
-    stages = {name: workspace.manifest.stages[name] for name in workspace.skipped}
-    return Outcome(workspace.folder, stages, [name for name in stages if workspace.skipped[name]], stats)

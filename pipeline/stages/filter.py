@@ -3,19 +3,23 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.stages.coded_events import CodedEvents, Codes, TooLarge
-from pipeline.stages.parquet import TableWriter
-from pipeline.stages.workspace import Rows, Workspace
+from pipeline.stages.options import given, pick
+from pipeline.stages.outcome import Outcome
+from pipeline.stages.workspace import Rows, Workspace, open_workspace
 from pipeline.support.sql import Database, database, one_row, stream
-from tgn_core.data.dataset import EDGES, EVENTS, NODES
+from tgn_core.data.dataset import EDGES, EVENTS, NODES, check_stages
 from tgn_core.data.manifest import Manifest
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings, flag, setting
+from tgn_core.support.storage import StrPath
 
 Dropped = dict[str, int]
 Tables = Iterable[pa.Table]
@@ -114,6 +118,16 @@ class Filter(Settings):
         return lost
 
 
+def filter_events(dataset: StrPath, **options: Any) -> Outcome:
+    """Turn a dataset's events into a numbered, time-sorted graph. `options` override its source's."""
+    options = given(options, Filter)
+    with open_workspace(Path(dataset)) as workspace:
+        filtering = Filter(**pick(workspace.manifest.defaults | options, Filter))
+        check_stages(workspace.folder, workspace.manifest, ["ingest"])
+        filtering.run(workspace)
+        return Outcome.of(workspace)
+
+
 def _keep(db: Database, condition: str) -> int:
     """Remove the other pairs, and return how many events they stood for."""
     total = "SELECT coalesce(sum(n), 0) FROM pairs"
@@ -127,11 +141,8 @@ def _distinct(db: Database, end: str) -> Codes:
 
 
 def _save(workspace: Workspace, nodes: Tables, edges: Tables) -> int:
-    for name, tables in (NODES, nodes), (EDGES, edges):
-        with TableWriter(workspace.new(name)) as writer:
-            for rows in tables:
-                writer.write(rows)
-    return writer.rows
+    workspace.save(NODES, nodes)
+    return workspace.save(EDGES, edges)
 
 
 def _graph_in_database(db: Database, manifest: Manifest, columns: list[str]) -> tuple[Tables, Tables]:

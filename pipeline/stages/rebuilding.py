@@ -10,10 +10,11 @@ from typing import Any, get_args, get_type_hints
 from pipeline.readers.inputs import InputData, as_paths, files_under
 from pipeline.sources import SOURCES
 from pipeline.stages.attributes import Attributes
-from pipeline.stages.commands import Outcome, build
+from pipeline.stages.commands import build
 from pipeline.stages.featurize import feature_option_groups
 from pipeline.stages.filter import Filter
 from pipeline.stages.ingest import Window
+from pipeline.stages.outcome import Outcome
 from pipeline.stages.recipe import NODE_TABLES, RECIPE, RECIPE_VERSION, recipe_of
 from pipeline.stages.stamps import stamp_file
 from tgn_core.data.manifest import Manifest

@@ -49,18 +49,28 @@ def stamp_file(path: Path) -> dict[str, Any]:
     return {"bytes": stat.st_size, "modified_ns": stat.st_mtime_ns, "sampled": digest.hexdigest()}
 
 
+class ContentDigest:
+    """Of a table's values. A Parquet file's bytes also depend on the version of Arrow that wrote it."""
+
+    def __init__(self) -> None:
+        self._digests = defaultdict[str, xxh3_64](xxh3_64)  # by part of a column, so batches do not show
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            for part, values in enumerate(_parts(column)):
+                self._digests[f"{name} {part}"].update(values)
+
+    def __str__(self) -> str:
+        parts = {name: digest.hexdigest() for name, digest in self._digests.items()}
+        return xxh3_64(repr(parts).encode()).hexdigest()
+
+
 def content_digest(path: Path) -> str:
-    """Of a Parquet file's values. Its bytes also depend on the version of Arrow that wrote it."""
-    digests: dict[str, xxh3_64] = defaultdict(
-        xxh3_64
-    )  # one for each part of a column, so batches do not show
+    digest = ContentDigest()
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=SAMPLE_BYTES) as file:
-        is_wide = "features" in file.schema_arrow.names
-        for batch in file.iter_batches(WIDE_ROWS if is_wide else ROWS):
-            for name, column in zip(batch.schema.names, batch.columns, strict=True):
-                for part, values in enumerate(_parts(column)):
-                    digests[f"{name} {part}"].update(values)
-    return xxh3_64(repr({name: each.hexdigest() for name, each in digests.items()}).encode()).hexdigest()
+        for batch in file.iter_batches(WIDE_ROWS if "features" in file.schema_arrow.names else ROWS):
+            digest.add(batch)
+    return str(digest)
 
 
 def _parts(values: pa.Array) -> Iterator[Any]:

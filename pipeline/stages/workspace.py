@@ -2,23 +2,25 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.reports.page import REPORT
+from pipeline.stages.parquet import TableWriter
 from pipeline.stages.recipe import RECIPE, results_of, write_recipe
-from pipeline.stages.stamps import content_digest, rules_of
-from tgn_core.data.dataset import ACTIVITY, DEGREES, STATS, is_intact
+from pipeline.stages.stamps import ContentDigest, content_digest, rules_of
+from tgn_core.data.dataset import ACTIVITY, DEGREES, STATS, is_intact, output_digest
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
-from tgn_core.support.storage import PENDING, claim_folder, commit, file_digest, remove
+from tgn_core.support.storage import PENDING, claim_folder, commit, remove
 
 SCRATCH = ".scratch"
 DESCRIPTION = [STATS, ACTIVITY, DEGREES, REPORT]  # what describe writes
@@ -39,6 +41,7 @@ class Workspace:
     manifest: Manifest
     skipped: dict[str, bool] = field(default_factory=dict)  # for each stage that was asked for
     outdated: set[str] = field(default_factory=set)  # files that no stage stands for any longer
+    saved: dict[str, str] = field(default_factory=dict)  # digests of values, for the files that `save` wrote
 
     @property
     def scratch(self) -> Path:
@@ -54,6 +57,17 @@ class Workspace:
         path = self.folder / PENDING / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
+
+    def save(self, name: str, tables: Iterable[pa.Table]) -> int:
+        """Write a file, and return its rows. Its values are digested on the way, to spare reading it back."""
+        digest = ContentDigest()
+        with TableWriter(self.new(name)) as writer:
+            for rows in tables:
+                writer.write(rows)
+                for batch in rows.to_batches():
+                    digest.add(batch)
+        self.saved[name] = str(digest)
+        return writer.rows
 
     def matrix(self, rows: int, width: int) -> Floats:
         """Working space in a file, so that it may be larger than memory."""
@@ -107,7 +121,7 @@ class Workspace:
                 "That is a fault in the program, so nothing was saved. Please report it."
             )
         dropped = {reason: count for reason, count in dropped.items() if count}
-        digests = {name: file_digest(self.new(name)) for name in outputs if self.new(name).exists()}
+        digests = {name: output_digest(self.new(name)) for name in outputs if self.new(name).exists()}
         self.outdated.update(last.outputs.keys() - digests if last else ())
         self.manifest.stages[stage] = StageRecord(
             inputs, settings, read, kept, dropped, digests, rules_of(stage), dict(notes)
@@ -131,7 +145,8 @@ class Workspace:
         known, self.manifest.contents = self.manifest.contents, {}
         for name, digest in results_of(self.manifest).items():
             if digest in known or self.new(name).exists() or is_intact(self.folder / name, digest):
-                self.manifest.contents[digest] = known.get(digest) or content_digest(self.path(name))
+                values = known.get(digest) or self.saved.get(name) or content_digest(self.path(name))
+                self.manifest.contents[digest] = values
 
 
 @contextmanager

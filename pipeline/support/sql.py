@@ -7,15 +7,17 @@ So a query over a whole dump is written as steps, each into a table.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import duckdb
 import pyarrow as pa
 
 from pipeline.support.cores import MAX_THREADS, cores
 from tgn_core.support.errors import TgnError
 
-Database = duckdb.DuckDBPyConnection
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+Database: TypeAlias = "DuckDBPyConnection"
 
 MEMORY_LIMIT = "1GB"
 
@@ -23,6 +25,8 @@ MEMORY_LIMIT = "1GB"
 @contextmanager
 def database(scratch: Path, **views: Path) -> Iterator[Database]:
     """A database with a view of each Parquet file, which spills into `scratch`."""
+    import duckdb  # a tenth of a short command that may not need it
+
     config: dict[str, Any] = {
         "memory_limit": MEMORY_LIMIT,
         "temp_directory": str(scratch / "spill"),

@@ -1,10 +1,12 @@
 """Reading a dataset folder."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from xxhash import xxh3_128
 
 from tgn_core.data.attributes import with_attributes
 from tgn_core.data.features import cached_copy, load_features
@@ -24,6 +26,7 @@ ACTIVITY = "activity.png"
 DEGREES = "degrees.png"
 
 MAX_FEATURES = 16_384  # for each edge; four times the width of the largest text encoders
+SHA_256_DIGITS = 64
 
 
 def load_graph(dataset: StrPath, *, features: bool = True, idle_nodes: bool = False) -> Graph:
@@ -78,6 +81,17 @@ def check_stages(folder: Path, manifest: Manifest, stages: list[str]) -> None:
                 raise TgnError(f"{folder / name} is missing or was changed. {fix}")
 
 
+def output_digest(path: Path) -> str:
+    """Runs know their dataset by SHA-256. The events, which they never read, take a far quicker digest."""
+    return _quick_digest(path) if path.match(EVENTS) else file_digest(path)
+
+
+def _quick_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()
+
+
 def is_intact(path: Path, digest: str) -> bool:
     """Features that have a cached copy were checked when it was made, which saves reading gigabytes."""
-    return path.is_file() and (cached_copy(path, digest).is_file() or file_digest(path) == digest)
+    digest_of = file_digest if len(digest) == SHA_256_DIGITS else _quick_digest  # format 1 has only the first
+    return path.is_file() and (cached_copy(path, digest).is_file() or digest_of(path) == digest)

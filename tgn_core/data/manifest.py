@@ -24,7 +24,7 @@ class StageRecord:
     read: int
     kept: int
     dropped: dict[str, int]  # rows by reason
-    outputs: dict[str, str]  # file within the dataset -> SHA-256
+    outputs: dict[str, str]  # file within the dataset -> its `output_digest`
     rules: str = ""  # a digest of the code that ran; format 1 has none
     notes: dict[str, int] = field(default_factory=dict)  # remarks on kept rows and unread files, counted
 
