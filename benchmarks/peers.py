@@ -12,8 +12,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tgn_core import load_graph, split_graph
-
 CHUNK_ROWS = 100_000
 SAMPLED_TEXTS, SAMPLED_STEPS = 20_000, 500
 
@@ -87,6 +85,7 @@ def export(format: str) -> None:
 def train() -> None:
     """The training steps of an epoch, without set-up, validation or test."""
     from benchmarks.pyg_tgn import PygTgn
+    from tgn_core import load_graph, split_graph
     from tgn_core.engine.devices import CPU
 
     graph = load_graph("data")

@@ -19,3 +19,5 @@ from .studies.baseline import baseline as baseline
 from .studies.compare import compare as compare
 from .studies.simulate import simulate as simulate
 from .studies.sweep import sweep as sweep
+
+__version__: str

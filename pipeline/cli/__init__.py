@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from pipeline import __version__
 from pipeline.cli.endings import drop_unwritable_output, explain, stop_on_interrupt
 
 # The summaries stand here so that `tgn --help` imports none of the modules.
@@ -70,7 +71,7 @@ class ToStandardError(logging.Handler):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="tgn-pipeline")
+@click.version_option(__version__)
 def main() -> None:
     """From a raw dump to a temporal graph, text features and link predictions."""
     log = logging.getLogger("tgn")

@@ -4,10 +4,10 @@ import base64
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline import __version__
 from tgn_core.data.manifest import Manifest
 from tgn_core.support.storage import atomic_file
 
@@ -57,7 +57,7 @@ def write_page(
         _tag("h1", title),
         *(_tag("p", paragraph) for paragraph in ([summary] if isinstance(summary, str) else summary)),
         *(_section(section) for section in sections if isinstance(section, Picture) or section.rows),
-        _tag("footer", f"Made with tgn-pipeline {version('tgn-pipeline')}"),
+        _tag("footer", f"Made with tgn-pipeline {__version__}"),
         "</html>\n",
     ]
     with atomic_file(folder / REPORT) as temporary:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipeline.reports.dataset import Activity
-from pipeline.stages.filter import degrees_query
+from pipeline.stages.stored_events import degrees_query
 from pipeline.stages.workspace import Workspace
 from pipeline.support.sql import Database, one_row
 from tgn_core.data.dataset import ATTRIBUTES, FEATURES

@@ -14,8 +14,8 @@ from pipeline.stages.contents import (
     node_feature_values,
     top_nodes,
 )
-from pipeline.stages.filter import PAIRS, degrees_query
 from pipeline.stages.recipe import STAGES
+from pipeline.stages.stored_events import PAIRS, degrees_query
 from pipeline.stages.workspace import DESCRIPTION, Rows, Workspace
 from pipeline.support.sql import Database, database, one_row
 from tgn_core.data.dataset import ACTIVITY, ATTRIBUTES, DEGREES, EDGES, EVENTS, NODES, STATS

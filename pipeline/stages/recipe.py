@@ -1,11 +1,11 @@
 """`recipe.toml`: the settings that a dataset was built with, and digests of what went in and came out."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from pipeline import __version__
 from tgn_core.data.manifest import Manifest
 
 RECIPE = "recipe.toml"
@@ -23,7 +23,7 @@ def recipe_of(manifest: Manifest) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for record in stages.values():
         settings |= record.settings | record.settings.get("options", {})
-    versions = {"tgn-pipeline": version("tgn-pipeline")}
+    versions = {"tgn-pipeline": __version__}
     versions |= {name: settings.pop(name) for name in PLUGINS if name in settings}
     identity = settings.pop("identity", {})
     for name in ("source", "options", "device"):  # the device is the machine's choice

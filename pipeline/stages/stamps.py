@@ -1,10 +1,13 @@
 """Short marks of our own code, of the raw files, and of what a stage made of them."""
 
+import hashlib
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from xxhash import xxh3_64
 
+from pipeline.stages.parquet import TableWriter
 from pipeline.support.arrays import as_numpy
 from tgn_core.support import ids, times
 
@@ -49,28 +53,48 @@ def stamp_file(path: Path) -> dict[str, Any]:
     return {"bytes": stat.st_size, "modified_ns": stat.st_mtime_ns, "sampled": digest.hexdigest()}
 
 
-class ContentDigest:
-    """Of a table's values. A Parquet file's bytes also depend on the version of Arrow that wrote it."""
+def content_digest(path: Path) -> str:
+    """Of a Parquet file's values. Its bytes also depend on the version of Arrow that wrote it."""
+    with pq.ParquetFile(path, pre_buffer=False, buffer_size=SAMPLE_BYTES) as file:
+        return _digest_values(file.iter_batches(WIDE_ROWS if "features" in file.schema_arrow.names else ROWS))
 
-    def __init__(self) -> None:
-        self._digests = defaultdict[str, xxh3_64](xxh3_64)  # by part of a column, so batches do not show
 
-    def add(self, batch: pa.RecordBatch) -> None:
+class Saved(NamedTuple):
+    rows: int
+    sha256: str
+    content: str  # its `content_digest`
+
+
+def write_and_digest(path: Path, tables: Iterable[pa.Table]) -> Saved:
+    """Compressing takes one core. The others meanwhile digest what is written, and flush it to the disk."""
+    sha256, steps = hashlib.sha256(), []
+
+    def catch_up() -> None:
+        if written := file.read():
+            sha256.update(written)
+            os.fsync(file.fileno())
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for rows in tables:
+            writer.write(rows)
+            steps.append(follower.submit(catch_up))
+            yield from rows.to_batches()
+
+    with path.open("w+b", buffering=0) as file, ThreadPoolExecutor(1) as follower:
+        with TableWriter(path) as writer:
+            content = _digest_values(batches())
+        for step in [*steps, follower.submit(catch_up)]:
+            step.result()
+    return Saved(writer.rows, sha256.hexdigest(), content)
+
+
+def _digest_values(batches: Iterable[pa.RecordBatch]) -> str:
+    digests = defaultdict[str, xxh3_64](xxh3_64)  # one for each part of a column, so batches do not show
+    for batch in batches:
         for name, column in zip(batch.schema.names, batch.columns, strict=True):
             for part, values in enumerate(_parts(column)):
-                self._digests[f"{name} {part}"].update(values)
-
-    def __str__(self) -> str:
-        parts = {name: digest.hexdigest() for name, digest in self._digests.items()}
-        return xxh3_64(repr(parts).encode()).hexdigest()
-
-
-def content_digest(path: Path) -> str:
-    digest = ContentDigest()
-    with pq.ParquetFile(path, pre_buffer=False, buffer_size=SAMPLE_BYTES) as file:
-        for batch in file.iter_batches(WIDE_ROWS if "features" in file.schema_arrow.names else ROWS):
-            digest.add(batch)
-    return str(digest)
+                digests[f"{name} {part}"].update(values)
+    return xxh3_64(repr({name: each.hexdigest() for name, each in digests.items()}).encode()).hexdigest()
 
 
 def _parts(values: pa.Array) -> Iterator[Any]:

@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.reports.page import REPORT
-from pipeline.stages.parquet import TableWriter
 from pipeline.stages.recipe import RECIPE, results_of, write_recipe
-from pipeline.stages.stamps import ContentDigest, content_digest, rules_of
+from pipeline.stages.stamps import Saved, content_digest, rules_of, write_and_digest
 from tgn_core.data.dataset import ACTIVITY, DEGREES, STATS, is_intact, output_digest
 from tgn_core.data.graph import Floats
 from tgn_core.data.manifest import KIND, MANIFEST, Manifest, StageRecord
@@ -41,7 +40,7 @@ class Workspace:
     manifest: Manifest
     skipped: dict[str, bool] = field(default_factory=dict)  # for each stage that was asked for
     outdated: set[str] = field(default_factory=set)  # files that no stage stands for any longer
-    saved: dict[str, str] = field(default_factory=dict)  # digests of values, for the files that `save` wrote
+    saved: dict[str, Saved] = field(default_factory=dict)  # the files that need not be read for their digests
 
     @property
     def scratch(self) -> Path:
@@ -59,15 +58,9 @@ class Workspace:
         return path
 
     def save(self, name: str, tables: Iterable[pa.Table]) -> int:
-        """Write a file, and return its rows. Its values are digested on the way, to spare reading it back."""
-        digest = ContentDigest()
-        with TableWriter(self.new(name)) as writer:
-            for rows in tables:
-                writer.write(rows)
-                for batch in rows.to_batches():
-                    digest.add(batch)
-        self.saved[name] = str(digest)
-        return writer.rows
+        """Write a Parquet file, and return how many rows it has."""
+        self.saved[name] = saved = write_and_digest(self.new(name), tables)
+        return saved.rows
 
     def matrix(self, rows: int, width: int) -> Floats:
         """Working space in a file, so that it may be larger than memory."""
@@ -121,11 +114,14 @@ class Workspace:
                 "That is a fault in the program, so nothing was saved. Please report it."
             )
         dropped = {reason: count for reason, count in dropped.items() if count}
-        digests = {name: output_digest(self.new(name)) for name in outputs if self.new(name).exists()}
+        digests = {name: self._digest(name) for name in outputs if self.new(name).exists()}
         self.outdated.update(last.outputs.keys() - digests if last else ())
         self.manifest.stages[stage] = StageRecord(
             inputs, settings, read, kept, dropped, digests, rules_of(stage), dict(notes)
         )
+
+    def _digest(self, name: str) -> str:
+        return self.saved[name].sha256 if name in self.saved else output_digest(self.new(name))
 
     def commit(self) -> None:
         is_whole = (self.folder / RECIPE).exists() and not (self.folder / PENDING).exists()
@@ -142,11 +138,11 @@ class Workspace:
         self.outdated.clear()
 
     def _digest_results(self) -> None:
-        known, self.manifest.contents = self.manifest.contents, {}
+        known = self.manifest.contents | {saved.sha256: saved.content for saved in self.saved.values()}
+        self.manifest.contents = {}
         for name, digest in results_of(self.manifest).items():
             if digest in known or self.new(name).exists() or is_intact(self.folder / name, digest):
-                values = known.get(digest) or self.saved.get(name) or content_digest(self.path(name))
-                self.manifest.contents[digest] = values
+                self.manifest.contents[digest] = known.get(digest) or content_digest(self.path(name))
 
 
 @contextmanager

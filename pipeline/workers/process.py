@@ -17,8 +17,6 @@ from logging.handlers import BufferingHandler
 from queue import SimpleQueue
 from typing import IO, Any
 
-from tqdm import tqdm
-
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 
@@ -84,6 +82,8 @@ def unpack(reply: bytes) -> Any:
 
 def serve() -> None:
     """The worker's own side."""
+    from tqdm import tqdm
+
     requests, replies = os.fdopen(os.dup(STDIN), "rb"), os.fdopen(os.dup(STDOUT), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), STDIN)
     os.dup2(STDERR, STDOUT)  # or what a task prints would pass for a reply

@@ -53,7 +53,7 @@ def plain_filter(rows, bipartite, top_destinations, top_sources, min_source_degr
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_graph_equals_a_plain_filter(seed, monkeypatch):
-    monkeypatch.setattr("pipeline.stages.filter.FEW_NODES", 999 * (seed % 3))
+    monkeypatch.setattr("pipeline.stages.stored_events.FEW_NODES", 999 * (seed % 3))
     rows = write_events(seed=seed)
     options = {
         "top_destinations": 20 * (seed % 3 > 0),

@@ -28,7 +28,7 @@ def both_ways(monkeypatch, **options):
     monkeypatch.setattr(coded_events, "ROWS_TO_CODE", 37)
     monkeypatch.setattr(coded_events, "ROWS_TO_WRITE", 50)
     with monkeypatch.context() as patch:
-        patch.delattr("pipeline.stages.filter._graph_in_database")
+        patch.delattr("pipeline.stages.filter.database")
         in_memory = outcome()
     monkeypatch.setattr(coded_events, "MAX_KEYS", 0)
     return in_memory, outcome()

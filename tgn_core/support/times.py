@@ -1,13 +1,12 @@
 """Times as people write and hold them, to seconds. A time without a zone is UTC."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-import dateutil.parser
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -199,14 +198,17 @@ def _with_usual_marks(text: str) -> str:
     return f"{clock[1]} {clock[2]:0>2}:{clock[4]}:{clock[5] or '00'}" if clock else text
 
 
-class _PastYears(dateutil.parser.parserinfo):
-    def convertyear(self, year: int, century_specified: bool = False) -> int:
-        """Events have happened, so a year of two digits is no later than next year."""
-        latest = datetime.now(UTC).year + 1
-        return year if century_specified or year >= 100 else latest - (latest - year) % 100
+@cache
+def _parser() -> Callable[..., datetime]:
+    from dateutil.parser import parser, parserinfo
 
+    class PastYears(parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            """Events have happened, so a year of two digits is no later than next year."""
+            latest = datetime.now(UTC).year + 1
+            return year if century_specified or year >= 100 else latest - (latest - year) % 100
 
-_parse = dateutil.parser.parser(_PastYears()).parse
+    return parser(PastYears()).parse
 
 
 def parse_date(text: str, order: str | None = None) -> float | None:
@@ -218,7 +220,7 @@ def parse_date(text: str, order: str | None = None) -> float | None:
         numeric = YEAR_LAST.search(text)
         first = order[0] if numeric and order else None
         text = NAMED_OFFSET.sub(r"\1", text)
-        parse = partial(_parse, text, dayfirst=first == "d", yearfirst=first == "y", tzinfos=_zone)
+        parse = partial(_parser(), text, dayfirst=first == "d", yearfirst=first == "y", tzinfos=_zone)
         try:
             moment = parse(default=datetime(1600, 1, 1))
             if moment.year == 1600 or (moment.day == 1 and moment != parse(default=datetime(1600, 3, 3))):
