@@ -57,6 +57,9 @@ class _AllInto(io.RawIOBase):
     def write(self, data: Any) -> int:
         return self.pipe.write(data)
 
+    def seek(self, *_: int) -> int:
+        return 0  # before 1.1.4, py7zr rewinds each finished file
+
 
 class _Member(NextBytes):
     def __init__(self, pipe: BinaryIO, size: int, unpacking: Future) -> None:

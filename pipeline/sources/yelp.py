@@ -28,14 +28,14 @@ EVENT_NAMES = {"user_id": "src", "business_id": "dst", "date": "t", "stars": "la
 
 PLACES = """
 CREATE TABLE places AS
-SELECT key AS dst, min((coalesce(state, ''), coalesce(city, ''))) AS place
+SELECT key AS dst, min({'state': coalesce(state, ''), 'city': coalesce(city, '')}) AS place
 FROM nodes GROUP BY dst
 """
 ACTIVITY = """
 SELECT place, count(DISTINCT review_id) + count(*) - count(review_id)
 FROM events JOIN places USING (dst) GROUP BY place
 """
-AREA = "CREATE TABLE area AS SELECT (unnest(?), unnest(?)) AS place, true AS inside"
+AREA = "CREATE TABLE area AS SELECT {'state': unnest(?), 'city': unnest(?)} AS place, true AS inside"
 # Joined by position, so that the texts stream past and are never sorted.
 IN_AREA = """
 FROM events POSITIONAL JOIN (
@@ -120,7 +120,7 @@ class Yelp(Source):
     def combine(self, db: Database) -> str:
         self._check({"review", "business" if ("nodes",) in db.sql("SHOW TABLES").fetchall() else None})
         db.execute(PLACES)
-        activity = Counter({Place(*place): count for place, count in db.sql(ACTIVITY).fetchall()})
+        activity = Counter({Place(**place): count for place, count in db.sql(ACTIVITY).fetchall()})
         if not activity:
             raise TgnError(
                 f"--area {self.area} leaves nothing: no review in the time window is of a business in the "
