@@ -43,7 +43,8 @@ class Plan:
     unique: str | None = None  # a column of record ids; of events that share one, the first is kept
     companions: Sequence[Path] = ()  # files beside the inputs that the events also depend on
     # The role of each column of the rows that are set aside as `nodes`, which also have a `key`. In a
-    # bipartite graph they are destinations. See `node_roles`.
+    # bipartite graph they are destinations. See `node_roles`. Where rows differ, the highest `as_of` wins,
+    # if they have that column of numbers.
     node_roles: Mapping[str, str] = field(default_factory=dict)
 
 

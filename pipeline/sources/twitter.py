@@ -16,7 +16,7 @@ from pipeline.readers.node_roles import NAME
 from pipeline.readers.reading import Reading
 from pipeline.readers.times import SiteTimes, to_seconds
 from pipeline.sources.base import Plan, Source
-from pipeline.sources.twitter_files import ARCHIVE_COMPANIONS, FORMATS, V1_TIME, TweetFile
+from pipeline.sources.twitter_files import ARCHIVE_COMPANIONS, FORMATS, V1_TIME, Found, TweetFile
 from pipeline.sources.twitter_tweets import Tweet, TweetParser
 from pipeline.support.sql import Database, table_of
 from tgn_core.support.errors import TgnError
@@ -29,7 +29,7 @@ ARCHIVE_TWEETS = re.compile(r"tweets?(-part\d+)?\.js")
 TWEETS = pa.schema(
     (name, pa.list_(pa.string()) if name == "mentions" else pa.string()) for name in Tweet._fields
 )
-HANDLES = pa.schema({"name": pa.string(), "key": pa.string()})
+HANDLES = pa.schema({"name": pa.string(), "key": pa.string(), "as_of": pa.float64()})
 OTHERS = pa.schema(dict.fromkeys(("tweet_id", "src", "text"), pa.string()))
 
 # What a record does not tell of the tweet that it refers to, any other record may.
@@ -151,7 +151,7 @@ class Twitter(Source):
 
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
         file = TweetFile(path, reading)
-        found, column, (start, end) = iter(file), SiteTimes(), reading.window
+        found, column, (start, end) = _dating_handles(file), SiteTimes(), reading.window
         while batch := list(islice(found, BATCH_TWEETS)):
             lines, tweets = zip(*batch, strict=True)
             rows = table_of(tweets, TWEETS)
@@ -187,8 +187,16 @@ def _companions(files: Sequence[Path]) -> list[Path]:
     )
 
 
+def _dating_handles(file: TweetFile) -> Found:
+    """A handle is as new as the newest tweet that it came with, and ids grow with time."""
+    for line, tweet in file:
+        file.parser.date_handles(float(tweet.tweet_id) if tweet.tweet_id.isdecimal() else 0)
+        yield line, tweet
+
+
 def _set_notes_aside(parser: TweetParser, reading: Reading) -> None:
-    reading.set_aside("nodes", table_of(list(parser.handles), HANDLES))
+    parser.date_handles(0)
+    reading.set_aside("nodes", table_of([(*pair, as_of) for pair, as_of in parser.handles.items()], HANDLES))
     enclosed = table_of(list(parser.enclosed), OTHERS)
     reading.set_aside("others", enclosed.set_column(2, "text", unescape_all(enclosed["text"])))
     parser.handles.clear()

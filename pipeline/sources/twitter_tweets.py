@@ -54,7 +54,8 @@ class TweetParser:
     """Turns records into tweets, and notes what other records may need: accounts, and enclosed tweets."""
 
     def __init__(self) -> None:
-        self.handles: set[tuple[str, str]] = set()  # each with its account's id
+        self.handles: dict[tuple[str, str], float] = {}  # each with its account's id, and how new it is
+        self._undated: list[tuple[str, str]] = []
         self.enclosed: set[tuple[str, str | None, str]] = set()  # id, author and text
 
     def from_v1(self, tweet: Record, archive_owner: Record | None = None) -> Tweet:
@@ -144,8 +145,14 @@ class TweetParser:
         if not handle:
             return key
         if key:
-            self.handles.add(("@" + handle, key))
+            self._undated.append(("@" + handle, key))
         return key or "@" + handle.lower()
+
+    def date_handles(self, as_of: float) -> None:
+        """Those that were seen since the last call."""
+        for pair in self._undated:
+            self.handles[pair] = max(as_of, self.handles.get(pair, 0))
+        self._undated.clear()
 
     def _enclosed_v1(self, tweet: Record) -> Reference:
         return self._note(_v1_id(tweet, "id"), self.account(tweet.get("user")), _v1_text(tweet))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from pipeline.readers.ids import with_ids
 from pipeline.readers.inputs import files_under, in_order
@@ -180,10 +181,13 @@ class Ingest:
         return Rows(reading.read, writer.rows - repeats, reading.dropped, reading.notes)
 
     def _keep_known_nodes(self, workspace: Workspace, nodes: Path) -> None:
-        """One row for each node with events. Of several values the least stays, so order never decides."""
+        """One row for each active node. Of equally new values the least stays, so order never decides."""
         ends = "SELECT dst FROM events" + " UNION ALL SELECT src FROM events" * (not self.plan.bipartite)
         columns = [f'"{name}"' for name in self.plan.node_roles]
-        values = ", ".join(f"min(nullif(trim({name}), '')) AS {name}" for name in columns)
+        choice = "min(nullif(trim({0}), ''))"
+        if "as_of" in pq.read_schema(nodes).names:
+            choice = "(min((-as_of, trim({0}))) FILTER (trim({0}) != ''))[2]"
+        values = ", ".join(f"{choice.format(name)} AS {name}" for name in columns)
         with (
             database(workspace.scratch, events=workspace.path(EVENTS), nodes=nodes) as db,
             TableWriter(workspace.new(KNOWN_NODES)) as writer,

@@ -3,7 +3,7 @@ import json
 import random
 import zipfile
 from dataclasses import replace
-from itertools import count
+from itertools import count, permutations
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -120,6 +120,17 @@ def test_handles_are_looked_up_in_all_files_unless_they_changed_hands(ingest):
     assert ingest(twarc_csv([asks, other]), lines([v1(owner)])) == expected([asks, other])
     assert ingest(twarc_csv([asks, other]), lines([v1(owner), v1(next_owner)])) == other.edges()
     assert ingest.dropped == {"target without an id": 1, "no target": 2}
+
+
+@pytest.mark.parametrize("handles", list(permutations(["alpha", "beta", "gamma"])))
+def test_a_renamed_account_has_its_latest_handle(tmp_path, handles):
+    tweets = [v1(Post(number, 10, 1_700_000_000 + number, "hello", reply=11)) for number in (9, 100, 10)]
+    for tweet, name in zip(tweets, handles, strict=True):
+        tweet["user"]["screen_name"] = name
+    (tmp_path / "tweets.jsonl").write_text("\n".join(map(json.dumps, tweets)))
+    pipeline.ingest("twitter", tmp_path / "tweets.jsonl", tmp_path / "data")
+    known = pq.read_table(tmp_path / "data/known_nodes.parquet").to_pylist()
+    assert {"key": "10", "name": f"@{handles[1]}"} in known
 
 
 def test_the_window(ingest):
