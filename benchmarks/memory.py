@@ -28,6 +28,7 @@ from tgn_core.data.manifest import Manifest
 POST = "'user_with_a_long_name_' || a AS src, i::DOUBLE AS t, 'some words ' || i AS text, i AS event"
 TWEET_IDS = "(1e18::BIGINT + i)::TEXT AS tweet_id, (1e18::BIGINT + a)::TEXT AS reply"
 NO_IDS = "NULL::TEXT AS dst, NULL::TEXT AS retweet, NULL::TEXT AS quote"
+REFERENCES = "tweet_id AS first_id, retweet AS retweet_id, reply AS reply_id, quote AS quote_id"
 TABLES = {
     "repeats": {"events": "'a_long_post_id_' || a AS post_id, i AS event"},
     "filter": {"events": f"{POST}, 'a_long_subreddit_' || b AS dst"},
@@ -36,12 +37,13 @@ TABLES = {
         "authors": "'t1_' || i AS id, 'user_with_a_long_name_' || a AS author",
     },
     "twitter": {
-        "events": f"{POST}, {TWEET_IDS}, {NO_IDS}, ['@handle' || b] AS mentions",
-        "handles": "'@handle' || i AS handle, (1e18::BIGINT + i)::TEXT AS id",
+        "events": f"{POST}, {TWEET_IDS}, {NO_IDS}, {REFERENCES}, ['@handle' || b] AS mentions",
+        "nodes": "'@handle' || i AS name, (1e18::BIGINT + i)::TEXT AS key",
+        "others": "(2e18::BIGINT + i)::TEXT AS tweet_id, a::TEXT AS src, 'some words' AS text",
     },
     "yelp": {
         "events": f"{POST}, 'a_long_review_id_' || i AS review_id, 'business_' || b % 150000 AS dst",
-        "businesses": "'business_' || i % 150000 AS business_id, 'AZ' AS state, 'Tucson' AS city",
+        "nodes": "'business_' || i % 150000 AS key, 'AZ' AS state, 'Tucson' AS city",
     },
 }
 SOURCES = {"reddit": Reddit(replies=True), "twitter": Twitter(), "yelp": Yelp()}
