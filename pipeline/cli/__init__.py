@@ -11,6 +11,8 @@ import click
 from pipeline import __version__
 from pipeline.cli.endings import drop_unwritable_output, explain, stop_on_interrupt
 
+PROGRAM = "program"  # a context's `obj`, where the command has the process to itself
+
 # The summaries stand here so that `tgn --help` imports none of the modules.
 COMMANDS = {
     "demo": "Generate a small synthetic dump, build it and train on it.",
@@ -62,7 +64,7 @@ class Commands(click.Group):
         gc.set_threshold(100_000)  # imports and parsers make many objects but few cycles, so hunt seldom
         atexit.register(gc.freeze)  # or a last hunt for cycles in the libraries delays the exit by 0.15 s
         with stop_on_interrupt(), drop_unwritable_output():
-            return super().__call__(*args, **kwargs)
+            return super().__call__(*args, obj=PROGRAM, **kwargs)
 
 
 class ToStandardError(logging.Handler):

@@ -20,11 +20,12 @@ def parse_inside(
     data = np.frombuffer(block.data, np.uint8)
     if "date" not in schema.names or not block.data.endswith(b'"}\n') or len(data) < len(ENDING):
         return parse_block(schema, block)
-    ends = np.flatnonzero(data == ord("\n")) + 1
+    ends = _line_ends(data)
     endings = sliding_window_view(data, len(ENDING))[np.maximum(ends - len(ENDING), 0)]
     dates = endings[:, DATE].view("S19").ravel()  # they sort as their times do
     first, last = (format_time(np.clip(t, 0, MAX_UNIX_SECONDS - 1), "unix").encode() for t in window)
-    is_dated = (endings - ENDING <= DIGIT_RANGES).all(axis=1) & (ends >= len(ENDING))
+    is_dated = ends >= len(ENDING)
+    is_dated[np.flatnonzero(endings - ENDING > DIGIT_RANGES) // len(ENDING)] = False
     outside = is_dated & (((dates < first) & (window[0] > 0)) | (dates > last))
     if not outside.any():
         return parse_block(schema, block)
@@ -36,6 +37,16 @@ def parse_inside(
     skipped = {"date": pa.array(dates[outside], pa.binary(19)).cast(pa.string()), "line": numbers[outside]}
     faults = [(int(inside[number]), problem) for number, problem in faults]
     return pa.concat_tables([rows, pa.table(skipped)], promote_options="default"), faults
+
+
+def _line_ends(data: np.ndarray) -> np.ndarray:
+    """The place after each line break. They are far apart, so look through eight bytes at a time."""
+    words = np.empty(len(data) // 8 + 1, np.uint64)
+    words[-1] = 0
+    np.equal(data, ord("\n"), out=words.view(bool)[: len(data)])
+    with_break = np.flatnonzero(words != 0)
+    word, byte = np.divmod(np.flatnonzero(words[with_break].view(bool)), 8)
+    return 8 * with_break[word] + byte + 1
 
 
 def _lines(data: bytes, ends: np.ndarray, wanted: np.ndarray) -> bytes:

@@ -250,6 +250,14 @@ def to_seconds(values: pa.Array, date_order: str | None = None) -> pa.Array:
         low, high = pc.min_max(seconds := values.cast(pa.float64())).as_py().values()
         if MODERN[0] <= low and high < PLAIN_SECONDS:  # as in Reddit's dumps, and then nothing is in doubt
             return seconds
+    seconds = from_iso(values) if is_text(values) else None
+    if seconds is None:
+        seconds = _from_other_spellings(values, date_order)
+    suspects = could_be_placeholders(seconds.to_numpy(zero_copy_only=False))
+    return pc.if_else(suspects, None, seconds) if suspects.any() else seconds
+
+
+def _from_other_spellings(values: pa.Array, date_order: str | None) -> pa.Array:
     if is_text(values) and decimal_mark(values[:FIRST_ROWS]) == ",":
         values = with_points(values)
     check_not_rounded(values)
@@ -260,5 +268,4 @@ def to_seconds(values: pa.Array, date_order: str | None = None) -> pa.Array:
         and 1 < (last := pc.max(to_numbers(values)).as_py() or 0) < MAX_SERIAL
     ):
         raise TgnError(f"Times such as {last:g} are a spreadsheet's counts of days. Save them as dates.")
-    suspects = could_be_placeholders(seconds.to_numpy(zero_copy_only=False))
-    return pc.if_else(suspects, None, seconds) if suspects.any() else seconds
+    return seconds

@@ -103,10 +103,10 @@ class Attributes(Settings):
         sides, kept, dropped = [], 0, Counter[str]()
         for side in sides_of(plan.bipartite):
             known, listed, active = None, None, pa.array([], pa.string())
-            if side in self.files or set(plan.node_roles.values()) - {NAME}:  # names alone need no such query
-                active = _active_keys(workspace, side)
             if KNOWN_NODES in workspace.outputs_of("ingest") and side == sides_of(plan.bipartite)[-1]:
                 known = NodeTable(pq.ParquetFile(workspace.path(KNOWN_NODES)).read(), dict(plan.node_roles))
+            if side in self.files or (known and set(known.roles.values()) - {NAME}):  # else none is needed
+                active = _active_keys(workspace, side)
             if side in self.files:
                 listed = self.files[side].read(active)
                 found = pc.sum(pc.is_in(active, listed.rows["key"].combine_chunks())).as_py()

@@ -50,11 +50,11 @@ def drop_overlap(events: Path, starts: Mapping[Path, int], key: str | None, ask:
 
     `starts` has each file's first event. Equal rows may be one event or two, so `ask` stops instead.
     """
+    files = {start: path for path, start in starts.items()}  # the last of those that start together
+    if len(files) == 1 or not (shared_times := _times_in_several_files(events, list(files))):
+        return 0
     with database(scratch, events=events) as db:
-        files = {start: path for path, start in starts.items()}  # the last of those that start together
         db.register("files", pa.table({"file": range(len(files)), "start": list(files)}))
-        if not (shared_times := _times_in_several_files(events, list(files))):
-            return 0
         has_no_id = f"coalesce({key}, '') {NO_ID}" if key else "true"
         db.execute(
             f"CREATE VIEW keys AS SELECT event, hash(src, dst, t) AS key FROM events "

@@ -11,8 +11,11 @@ import pytest
 
 import pipeline
 from pipeline.stages import coded_events
+from pipeline.stages.stamps import content_digest
 from tests.cluster import dumps
 from tgn_core import TgnError
+from tgn_core.data.manifest import Manifest
+from tgn_core.support.storage import file_digest
 
 pytestmark = pytest.mark.usefixtures("tgn")  # runs each test in a scratch folder
 
@@ -55,6 +58,9 @@ def test_on_each_sources_columns(case, monkeypatch):
     pipeline.ingest(source, "raw", "data", **options)
     in_memory, in_database = both_ways(monkeypatch, min_degree=2, min_source_degree=1)
     assert in_memory == in_database and in_memory.kept
+    contents = Manifest.read(Path("data")).contents  # taken while writing, and here from the finished files
+    files = [Path("data", name) for name in in_memory.outputs]
+    assert {file_digest(path): content_digest(path) for path in files}.items() <= contents.items()
 
 
 @pytest.mark.parametrize("scale", [1, -1, 1e-3, 2**29, 1e300])
@@ -63,8 +69,18 @@ def test_events_of_one_time_keep_their_order(scale):
     assert np.array_equal(coded_events._stable_order(times), np.argsort(times, kind="stable"))
 
 
-def test_pandas_is_not_loaded():
-    Path("events.csv").write_text("src,dst,time\na,b,1\n")
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("filter data --min-degree 2", {"pandas", "duckdb", "pipeline.readers"}),
+        ("ingest table events.csv -o other", {"pandas"}),
+    ],
+)
+def test_a_short_command_loads_no_library_in_vain(command, unused):
+    Path("events.csv").write_text("src,dst,time\na,b,1\na,b,2\n")
     pipeline.ingest("table", "events.csv", "data")
-    script = "import sys, pipeline; pipeline.filter_events('data'); sys.exit('pandas' in sys.modules)"
+    script = (
+        f"import sys, pipeline.cli; pipeline.cli.main({command.split()}, standalone_mode=False);"
+        f"sys.exit(sorted(sys.modules.keys() & {unused}) or 0)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
