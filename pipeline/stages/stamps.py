@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,7 +67,8 @@ class Saved(NamedTuple):
 
 def write_and_digest(path: Path, tables: Iterable[pa.Table]) -> Saved:
     """Compressing takes one core. The others meanwhile digest what is written, and flush it to the disk."""
-    sha256, steps = hashlib.sha256(), []
+    sha256 = hashlib.sha256()
+    steps: list[Future[None]] = []
 
     def catch_up() -> None:
         if written := file.read():

@@ -37,7 +37,8 @@ class StoredEvents:
         lost = self._keep(
             " AND ".join(f"{end} IN ({enough} AND side = {side})" for end, side in ends.items())
         )
-        return lost, *one_row(self.db, "SELECT min(degree), max(degree) FROM degrees")
+        low, high = one_row(self.db, "SELECT min(degree), max(degree) FROM degrees")
+        return lost, low, high
 
     def _keep(self, condition: str) -> int:
         """Remove the other pairs, and return how many events they stood for."""
