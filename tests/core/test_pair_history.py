@@ -1,6 +1,7 @@
 """The history columns against plain recounts."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.graphs import random_graph
 from tgn_core.data.history import index_history
 from tgn_core.data.kernels import node_slots
-from tgn_core.inputs import habits, pair_history, walks
+from tgn_core.inputs import bursts, habits, pair_history, walks
 from tgn_core.inputs.scaling import standardise
 from tgn_core.inputs.walks import Rule
 
@@ -130,6 +131,35 @@ def test_habits(shape):
     windows = [slice(max(0, before[0] - size), before[0]) for size in habits.WINDOWS]
     counts = [[(history.src[w] == n).sum() + (history.dst[w] == n).sum() for w in windows] for n in DST]
     np.testing.assert_array_equal(found, counts)
+
+
+@pytest.mark.parametrize("shape", [{"times": 3_000}, {"times": 9}, {"directed": False}], ids=str)
+@pytest.mark.parametrize("event", [100, 4_900])  # at first some nodes have no events, and later over LATEST
+def test_bursts(shape, event):
+    graph = random_graph(events=5_000, nodes=len(SRC) * 2, **shape)
+    graph = replace(graph, dst=np.where(np.arange(5_000) % 7, graph.dst, graph.src))
+    history, past = index_history(graph), Past(graph, graph.t[event])
+
+    def plain(node):
+        events, older = [], np.inf
+        for t, partner, incoming in past.events[node]:
+            age, kind = (past.times > t).sum(), "loop" if partner == node else "in" if incoming else "out"
+            events.append((age, kind, older - age > bursts.PAUSE))
+            older = age
+        events = events[-bursts.LATEST :]
+        ages = {kind: [age for age, other, _ in events if other == kind] for kind in ("out", "in", "loop")}
+        own = [age for age, kind, begins in events if begins and kind == "out"]
+        drawn = [age for age, kind, begins in events if begins and kind != "out"]
+        return [
+            *(sum(10 * half / (half + age) for age in ages[kind]) for kind in ages for half in (30, 1_000)),
+            *(len(ages["loop"]), min(ages["loop"], default=1e8), bool(events) and events[-1][1] == "in"),
+            *(min(own + drawn, default=1e8), len(own), len(drawn)),
+            *(sum(10_000 / (1_000 + age) for age in drawn), min(drawn, default=1e8)),
+        ]
+
+    nodes, before = np.arange(len(SRC)), np.full(len(SRC), len(past.times))
+    found = written(bursts.write_bursts, bursts.NODE_WIDTH, history.by_node, nodes, before)
+    np.testing.assert_allclose(found, [plain(node) for node in nodes], rtol=1e-5)
 
 
 def test_the_quick_logarithm_is_numpys():

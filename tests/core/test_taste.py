@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from tests.core.test_content import validation_mrr
+from tests.core.test_pair_history import DST, SRC, each_shape, setup, written
 from tests.graphs import taste_graph
 from tgn_core.data import taste
 from tgn_core.data.history import index_history
+from tgn_core.inputs import circles
 from tgn_core.inputs.taste import BROAD, PAIR_WIDTH, PER_PROFILE, PER_RELATION, write_taste
 
 EVENTS = 900
@@ -62,6 +64,40 @@ def test_the_columns_are_weighted_means_over_the_latest_partners(fitted):
             )
     usual = np.average(factors.traits[own], 0, 0.5 ** (np.arange(len(own)) / taste.HALF_LIVES[1]))
     np.testing.assert_allclose(out[:, -3:], factors.traits[factors.item[dst]] - usual, atol=1e-5)
+
+
+def unit(vector):
+    return vector / max(np.linalg.norm(vector), 1e-9)
+
+
+def test_an_item_points_along_its_leading_factors_and_a_user_along_its_items(fitted):
+    _, factors, lists = fitted
+    expected = np.zeros((191, taste.DIRECTION_RANK))
+    for node in range(150, 190):
+        expected[node] = unit(factors.pointed_at[factors.item[node], 0, : taste.DIRECTION_RANK])
+    for user, items in lists.items():
+        expected[user] = unit(taste.DIRECTION_DECAY ** np.arange(len(items)) @ expected[items[::-1]])
+    np.testing.assert_allclose(factors.directions, expected, atol=2e-3)
+
+
+@each_shape
+def test_circles_equal_plain_cosines(shape):
+    history, _, before, past = setup(shape)
+    directions = np.zeros((12, taste.DIRECTION_RANK), np.float32)
+    directions[:10] = [unit(row) for row in np.random.default_rng(0).standard_normal(directions[:10].shape)]
+
+    def plain(src, dst):
+        theirs = directions[[partner for _, partner, _ in past.met[src][::-1]]]
+        own = [directions[src]]
+        own += [unit(0.5 ** (np.arange(len(theirs)) / life) @ theirs) for life in circles.HALF_LIVES]
+        later = np.array([(past.times > t).sum() for t, _, _ in past.met[dst]])
+        theirs = [directions[partner] * (partner != src) for _, partner, _ in past.met[dst]]
+        sums = np.sum(theirs, axis=0), 50 / (50 + later - later[-1]) @ theirs
+        return [value for total in sums for value in (np.linalg.norm(total), *(own @ unit(total)))]
+
+    known = directions[:11]  # the last two nodes came after the fit
+    found = written(circles.write_circles, circles.PAIR_WIDTH, history.partners, known, SRC, DST, before)
+    np.testing.assert_allclose(found, [plain(a, b) for a, b in zip(SRC, DST, strict=True)], atol=2e-3)
 
 
 def test_fits_cost_a_fixed_multiple_of_the_last_and_keep_to_their_budget(monkeypatch):

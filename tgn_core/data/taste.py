@@ -30,6 +30,12 @@ RELATIONS = ("together", "follows", "near")
 FOLLOWS_DECAY, NEAR_DECAY = 0.8, 0.9  # on the weight of a pair of items, for each one that lies between them
 TRAITS = ("users", "first event", "usual place in a user's list")  # all as logarithms
 
+DIRECTION_RANK = 32  # the leading factors of the first relation, in which any two nodes can be compared
+DIRECTION_DECAY, DIRECTION_PARTNERS = (
+    0.9,
+    64,
+)  # for a node that is no item, and so goes by its newest partners
+
 HALF_LIVES = (1.5, 8.0, 50.0)  # in the source's later new partners
 PROFILE_LENGTH = 64  # of those partners
 PROFILE_SHAPE = len(RELATIONS), len(HALF_LIVES), RANK
@@ -43,6 +49,9 @@ class Factors(NamedTuple):
     pointing: Floats  # [items, relations, RANK]
     pointed_at: Floats
     traits: Floats  # [items, traits]
+    directions: (
+        Floats  # [nodes at the time + 1, DIRECTION_RANK], of length 1 or 0; the last is for later nodes
+    )
 
 
 class Taste:
@@ -96,7 +105,9 @@ def fit_factors(history: History, is_destination: Mask | None, events: int) -> F
     item = np.zeros(nodes.max(initial=0) + 1, np.int32)
     item[nodes[items]] = np.arange(1, len(items) + 1)
     pointing, pointed_at = np.zeros((2, len(items) + 1, len(RELATIONS), RANK), np.float32)
-    factors = Factors(item, pointing, pointed_at, np.zeros((len(items) + 1, len(TRAITS)), np.float32))
+    traits = np.zeros((len(items) + 1, len(TRAITS)), np.float32)
+    directions = np.zeros((len(item) + 1, DIRECTION_RANK), np.float32)
+    factors = Factors(item, pointing, pointed_at, traits, directions)
     bounds, used = _sequences(lists.partner, first[users], degree[users], item)
     if not len(used):
         return factors
@@ -114,9 +125,13 @@ def fit_factors(history: History, is_destination: Mask | None, events: int) -> F
 
     uses = np.bincount(used, minlength=len(items))
     place = np.log1p(np.arange(len(used)) - bounds[:-1].repeat(np.diff(bounds)))
-    factors.traits[1:, 0] = np.log1p(uses)
-    factors.traits[1:, 1] = np.log((1 + lists.event[first[items]]) / events)
-    factors.traits[1:, 2] = (np.bincount(used, place, len(items)) + place.mean()) / (uses + 1)
+    traits[1:, 0] = np.log1p(uses)
+    traits[1:, 1] = np.log((1 + lists.event[first[items]]) / events)
+    traits[1:, 2] = (np.bincount(used, place, len(items)) + place.mean()) / (uses + 1)
+
+    leading = pointed_at[:, 0, :DIRECTION_RANK]
+    leading = leading / (np.linalg.norm(leading, axis=1, keepdims=True) + np.float32(1e-3))
+    _write_directions(directions, nodes, first, degree, lists.partner, item, leading)
     return factors
 
 
@@ -150,6 +165,23 @@ def _sequences(partner: Ints, first: Ids, degree: Ids, item: Ints) -> tuple[Ids,
             size += used[size] >= 0
         bounds[user + 1] = size
     return bounds, used[:size]
+
+
+@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+def _write_directions(
+    out: Floats, nodes: Ids, first: Ids, degree: Ids, partner: Ints, item: Ints, leading: Floats
+) -> None:
+    """An item's row of `leading`. For any other node, a faded sum of its partners' rows."""
+    for i, node in enumerate(nodes):
+        row = out[node]
+        if item[node]:
+            row[:] = leading[item[node]]
+            continue
+        for entry in range(first[i] + max(0, degree[i] - DIRECTION_PARTNERS), first[i] + degree[i]):
+            other = leading[item[partner[entry]]]
+            for k in range(len(row)):
+                row[k] = np.float32(DIRECTION_DECAY) * row[k] + other[k]
+        row /= np.sqrt(np.square(row).sum()) + np.float32(1e-3)
 
 
 @njit(cache=True, nogil=True, fastmath=FAST)
@@ -199,7 +231,7 @@ def write_profile(
     [half-lives, traits] of their traits. Partners that came at one time share one weight.
     """
     partner, tie_end, first = lists.partner, lists.tie_end, lists.starts[node]
-    item, pointing, _, known = factors
+    item, pointing, _, known, _ = factors
     end = bisect(lists.event, first, lists.ends[node], before)
     profile[:], traits[:] = 0, 0
     for life in range(len(HALF_LIVES)):

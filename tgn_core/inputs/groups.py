@@ -9,7 +9,7 @@ from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.data.history import History
 from tgn_core.data.kernels import node_slots
 from tgn_core.data.taste import Taste
-from tgn_core.inputs import attributes, content, habits, pair_history, taste, walks
+from tgn_core.inputs import attributes, bursts, circles, content, habits, pair_history, taste, walks
 from tgn_core.inputs.batches import Inputs
 from tgn_core.inputs.content import Codes
 
@@ -32,12 +32,16 @@ def node_groups(inputs: Inputs, history: History, node_codes: Codes) -> list[Gro
     def activity(out: Floats, at: int, node: Ids, _: Times, before: Ids) -> None:
         habits.write_activity(out, at, history.by_node, node, before)
 
+    def runs(out: Floats, at: int, node: Ids, _: Times, before: Ids) -> None:
+        bursts.write_bursts(out, at, history.by_node, node, before)
+
     def components(out: Floats, at: int, node: Ids, *_: np.ndarray) -> None:
         attributes.write_components(out, at, node_codes, node)
 
     return [
         *[Group("pair_history", pair_history.NODE_WIDTH, ages)] * inputs.pair_history,
         *[Group("habits", habits.NODE_WIDTH, activity)] * inputs.habits,
+        *[Group("bursts", bursts.NODE_WIDTH, runs)] * inputs.habits,
         *[Group("attributes", attributes.NODE_WIDTH, components)] * inputs.attributes,
     ]
 
@@ -65,6 +69,11 @@ def pair_groups(
         for part, factors in fits.periods(history, graph.is_destination, before):
             taste.write_taste(out[part], at, history.partners, factors, src[part], dst[part], before[part])
 
+    def shared_taste(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+        for part, factors in fits.periods(history, graph.is_destination, before):
+            asked = src[part], dst[part], before[part]
+            circles.write_circles(out[part], at, history.partners, factors.directions, *asked)
+
     def cosines(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
         content.write_content(out, at, history, codes, src, dst, before)
 
@@ -76,6 +85,7 @@ def pair_groups(
         *[Group("walks", 2 * walks.WIDTH, paths)] * inputs.pair_history,
         *[Group("habits", habits.PAIR_WIDTH, ranks)] * inputs.habits,
         *[Group("taste", taste.PAIR_WIDTH, fit)] * inputs.taste,
+        *[Group("circles", circles.PAIR_WIDTH, shared_taste)] * inputs.taste,
         *[Group("content", content.PAIR_WIDTH, cosines)] * inputs.content,
         *[Group("attributes", attributes.PAIR_WIDTH, likeness)] * inputs.attributes,
     ]

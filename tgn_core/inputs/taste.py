@@ -9,6 +9,7 @@ from tgn_core.data.kernels import FAST
 from tgn_core.data.taste import HALF_LIVES, PROFILE_SHAPE, RANK, RELATIONS, TRAITS, Factors, write_profile
 
 BROAD = 16  # the leading factors, which hold broad tastes; the rest hold fine ones
+IS_BROAD = (np.arange(RANK) < BROAD).astype(np.float32)  # numba would not vectorise a loop over so few
 PER_PROFILE = 3
 PER_RELATION = PER_PROFILE * len(HALF_LIVES) + 1
 COMPARED_LIVES = 2  # the shorter half-lives, at which traits are compared
@@ -23,7 +24,7 @@ def write_taste(
 
     Then the destination's last trait, and how its traits differ from those of the source's latest partners.
     """
-    item, _, pointed_at, traits = factors
+    item, _, pointed_at, traits, _ = factors
     usual = np.empty((len(HALF_LIVES), len(TRAITS)), np.float32)
     profile, lengths = np.empty(PROFILE_SHAPE, np.float32), np.empty(PROFILE_SHAPE[:2], np.float32)
     for i in range(len(src)):
@@ -42,13 +43,12 @@ def write_taste(
                 square += pointed_at[row, relation, k] ** 2
             length = out[i, column + PER_RELATION - 1] = np.sqrt(square)
             for life in range(len(HALF_LIVES)):
-                broad = fine = np.float32(0)
-                for k in range(BROAD):
-                    broad += profile[relation, life, k] * pointed_at[row, relation, k]
-                for k in range(BROAD, RANK):
-                    fine += profile[relation, life, k] * pointed_at[row, relation, k]
-                out[i, column], out[i, column + 1] = broad, fine
-                out[i, column + 2] = (broad + fine) / (length * lengths[relation, life] + np.float32(1e-3))
+                broad = whole = np.float32(0)
+                for k in range(RANK):
+                    product = profile[relation, life, k] * pointed_at[row, relation, k]
+                    broad, whole = broad + IS_BROAD[k] * product, whole + product
+                out[i, column], out[i, column + 1] = broad, whole - broad
+                out[i, column + 2] = whole / (length * lengths[relation, life] + np.float32(1e-3))
                 column += PER_PROFILE
         column = at + len(RELATIONS) * PER_RELATION
         out[i, column] = traits[row, -1]
