@@ -33,7 +33,7 @@ TABLES = {
     "repeats": {"events": "'a_long_post_id_' || a AS post_id, i AS event"},
     "filter": {"events": f"{POST}, 'a_long_subreddit_' || b AS dst"},
     "reddit": {
-        "events": f"{POST}, 't1_' || b AS dst, 't1_' || i AS post_id",
+        "events": f"{POST}, 't1_' || b AS dst, 't1_' || i AS post_id, 't3_' || a AS link_id",
         "authors": "'t1_' || i AS id, 'user_with_a_long_name_' || a AS author",
     },
     "twitter": {
