@@ -33,7 +33,8 @@ def invented_texts(count):
 def one_at_a_time(model, texts, pooling="mean", limit=64, loader=transformers.AutoModel):
     tokenizer, network = transformers.AutoTokenizer.from_pretrained(model), loader.from_pretrained(model)
     with torch.no_grad():
-        inputs = [tokenizer(text, truncation=True, max_length=limit, return_tensors="pt") for text in texts]
+        options = {"max_length": limit, "return_tensors": "pt", "return_token_type_ids": False}
+        inputs = [tokenizer(text, truncation=True, **options) for text in texts]
         states = [network(**tokens).last_hidden_state[0] for tokens in inputs]
     return np.stack([state.mean(0) if pooling == "mean" else state[0] for state in states])
 
