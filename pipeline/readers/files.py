@@ -260,7 +260,8 @@ def _check_length(size: int, stream: Stream) -> None:
 def line_blocks(stream: Stream, size: int = BLOCK_BYTES) -> Iterator[Block]:
     """Cut a stream after a line break about every `size` bytes."""
     # Once glibc has freed a block this large, it reuses smaller ones instead of mapping fresh pages.
-    np.empty(7 * size, np.uint8)
+    # It takes no notice of one over 32 MB.
+    np.empty(min(7 * size, 2**25 - 2**20), np.uint8)
     line = 1
     while data := stream.read(size):
         if (end := data.rfind(b"\n")) >= 0:

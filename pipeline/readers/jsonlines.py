@@ -19,6 +19,8 @@ from tgn_core.support.errors import TgnError
 Fault = tuple[int, str]  # a line, and what is wrong with it
 BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]
 
+BULK_BYTES = 2 * BLOCK_BYTES  # lines are long, and each block costs some fifty calls of Arrow
+
 # On any line, since the first may be a comment or cut off. A CSV cell would double the quotes.
 JSON_LINE = re.compile(rb'(?:^|^\xef\xbb\xbf|\r)[ \t]*\{\s*"[^"\n]*"\s*:', re.MULTILINE)
 BY_COLUMN = re.compile(rb'\s*\{\s*"[\w ]+"\s*:\s*\{\s*"\d+"')  # as pandas writes unless told otherwise
@@ -46,7 +48,7 @@ def read_json_lines(
 
     A field declared as a string takes numbers too, so declare that for times and ids.
     """
-    for rows, faults in parse_blocks(partial(parse or parse_block, schema), json_blocks(stream)):
+    for rows, faults in parse_blocks(partial(parse or parse_block, schema), json_blocks(stream, BULK_BYTES)):
         reading.count(len(rows) + len(faults))
         for fault in faults:
             reading.unreadable(*fault)

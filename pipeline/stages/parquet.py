@@ -53,11 +53,11 @@ class TableWriter:
             self._held_bytes = int(ends[-1])
 
     def _flush(self) -> None:
-        self._wait()
-        if (writer := self._writer) and self._held:
-            group, self._held, self._held_bytes = pa.concat_tables(self._held), [], 0
+        if self._writer and self._held:
             # In one piece, since the writer would end its pages by the pieces.
-            self._writing = self._thread.submit(lambda: writer.write_table(group.combine_chunks()))
+            group, self._held, self._held_bytes = pa.concat_tables(self._held).combine_chunks(), [], 0
+            self._wait()
+            self._writing = self._thread.submit(self._writer.write_table, group)
 
     def _wait(self) -> None:
         if self._writing:
