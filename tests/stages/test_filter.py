@@ -84,3 +84,13 @@ def test_a_short_command_loads_no_library_in_vain(command, unused):
         f"sys.exit(sorted(sys.modules.keys() & {unused}) or 0)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_one_changed_bit_in_the_events_is_noticed():
+    Path("events.csv").write_text("src,dst,time\na,b,1\n")
+    pipeline.ingest("table", "events.csv", "data")
+    content = bytearray((events := Path("data/events/part-0.parquet")).read_bytes())
+    content[len(content) // 2] ^= 1
+    events.write_bytes(content)
+    with pytest.raises(TgnError, match="is missing or was changed"):
+        pipeline.filter_events("data")
