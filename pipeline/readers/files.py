@@ -232,7 +232,7 @@ class Block(NamedTuple):
     lines: int
 
 
-def parse_blocks(parse: Callable[[Block], Parsed], blocks: Iterator[Block]) -> Iterator[Parsed]:
+def parse_blocks[Parsed](parse: Callable[[Block], Parsed], blocks: Iterator[Block]) -> Iterator[Parsed]:
     """On threads, but only after the first, which is all that a look at the file wants."""
     yield from map(parse, islice(blocks, 1))
     yield from map_on_threads(parse, blocks)

@@ -8,7 +8,6 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import AnyStr
 
 # Not \w, which would cut words at their vowel signs. In scripts without spaces, each character is a word.
 PUNCTUATION = r"!-/:-@\[-`{-~\u2010-\u2027\uff01-\uff65"
@@ -48,11 +47,11 @@ def fill_in(edits: list[tuple]) -> list[tuple]:
     return [(*row, change and added_text(*change)) for *row, change in edits]
 
 
-def _inner(text: AnyStr, start: int, end: int) -> AnyStr:
+def _inner[AnyStr: (bytes, str)](text: AnyStr, start: int, end: int) -> AnyStr:
     return text[start : len(text) - end]
 
 
-def _shared_ends(old: AnyStr, new: AnyStr, slack: int = 0) -> tuple[int, int]:
+def _shared_ends[AnyStr: (bytes, str)](old: AnyStr, new: AnyStr, slack: int = 0) -> tuple[int, int]:
     """How much the texts share at the start and then at the end, short by at most `slack`."""
     low, high = 0, (shorter := min(len(old), len(new)))
     while low + slack < high:

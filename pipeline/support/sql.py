@@ -7,7 +7,7 @@ So a query over a whole dump is written as steps, each into a table.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ from tgn_core.support.errors import TgnError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Database: TypeAlias = "DuckDBPyConnection"
+type Database = "DuckDBPyConnection"
 
 MEMORY_LIMIT = "1GB"
 

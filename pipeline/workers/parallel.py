@@ -65,7 +65,7 @@ class Executor(Settings):
         return closing(map_on_workers(function, items, self.processes(useful), device))
 
 
-def map_in_order(
+def map_in_order[Item, Result](
     submit: Callable[[Item], Any], wait: Callable[[Any], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
     """In bounded memory: items are drawn from an iterator only a little before their turn."""
@@ -79,7 +79,9 @@ def map_in_order(
         yield wait(running.popleft())
 
 
-def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_on_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """For work that releases the GIL, as Arrow's does."""
     threads = min(cores(), MAX_THREADS)
     pool = ThreadPoolExecutor(threads)
@@ -89,7 +91,7 @@ def map_on_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
         pool.shutdown(cancel_futures=True)
 
 
-def map_on_workers(
+def map_on_workers[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int, device: str | None = None
 ) -> Generator[Result, None, None]:
     """For Python work. One worker means this process."""
@@ -117,7 +119,7 @@ def map_on_workers(
         yield from map(unpack, replies)
 
 
-def map_on_cluster(
+def map_on_cluster[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     address: str,

@@ -30,7 +30,7 @@ Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
 
-def in_turn(
+def in_turn[**Arguments, Answer](
     method: Callable[Concatenate["Run", Arguments], Answer],
 ) -> Callable[Concatenate["Run", Arguments], Answer]:
     """Threads take turns, since every question moves the model's state to its own time."""

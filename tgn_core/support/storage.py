@@ -199,7 +199,7 @@ def settle(folder: Path) -> None:
 
 
 @contextmanager
-def unchanged(read: Callable[[Path], Record], folder: Path) -> Iterator[Record]:
+def unchanged[Record](read: Callable[[Path], Record], folder: Path) -> Iterator[Record]:
     """Yield a folder's record, and refuse what the block read if a commit replaced the record meanwhile.
 
     Readers take no lock, so that they hold up no writer and need no right to write.
