@@ -21,7 +21,7 @@ from tgn_core.support.progress import log, progress
 from tgn_core.support.settings import Settings, flag, setting
 from tgn_core.support.storage import StrPath, claim_folder
 
-Item = dict[str, Any]  # a tweet or a user
+type Item = dict[str, Any]  # a tweet or a user
 
 TIMELINE_REACH = 3_200  # the API serves only an account's newest tweets
 LARGEST_PAGE = 100

@@ -12,7 +12,7 @@ from pipeline.support.extras import require
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import log
 
-Page = dict[str, Any]
+type Page = dict[str, Any]
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"
 URL_VARIABLE = "X_API_URL"

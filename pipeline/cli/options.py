@@ -13,7 +13,7 @@ import click
 from tgn_core.protocol.rules import RANKED_EVENTS
 from tgn_core.support.settings import Settings, flag
 
-Decorator = Callable[[Any], Any]
+type Decorator = Callable[[Any], Any]
 
 PATH = click.Path(path_type=Path)
 

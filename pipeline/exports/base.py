@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.protocol.splits import period_ends
 
-Writer = Callable[[BinaryIO], object]
+type Writer = Callable[[BinaryIO], object]
 
 TRAIN, VALIDATION, TEST = range(3)
 NO_CLASS = -1

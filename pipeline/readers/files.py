@@ -14,7 +14,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-Stream = io.BufferedReader  # its `peek` shows the first bytes without using them up
-Advance = Callable[[int], object]
-Parsed = TypeVar("Parsed")
+type Stream = io.BufferedReader  # its `peek` shows the first bytes without using them up
+type Advance = Callable[[int], object]
 
 BUFFER_BYTES = 2**16
 BLOCK_BYTES = 2**22

@@ -14,7 +14,7 @@ from pipeline.readers.times import holds_dates, holds_times_of_day
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import flag
 
-Parts = dict[str, Any]  # the position of src, dst, time, and of any time_of_day, label and text
+type Parts = dict[str, Any]  # the position of src, dst, time, and of any time_of_day, label and text
 
 
 def matching(file: TableFile, pattern: str) -> list[int]:

@@ -14,7 +14,7 @@ from pipeline.readers.files import check_known_format, is_clutter, is_paperwork
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import file_digest, folder_kind
 
-InputData = Any  # a path, a pandas DataFrame, an Arrow table, or any iterable of those
+type InputData = Any  # a path, a pandas DataFrame, an Arrow table, or any iterable of those
 
 
 @contextmanager

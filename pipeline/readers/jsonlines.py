@@ -16,8 +16,8 @@ from pipeline.readers.json_documents import DOCUMENT, document_blocks
 from pipeline.readers.reading import TOLERATED_ROWS, Reading
 from tgn_core.support.errors import TgnError
 
-Fault = tuple[int, str]  # a line, and what is wrong with it
-BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]
+type Fault = tuple[int, str]  # a line, and what is wrong with it
+type BlockParser = Callable[[pa.Schema, Block], tuple[pa.Table, list[Fault]]]
 
 BULK_BYTES = 2 * BLOCK_BYTES  # lines are long, and each block costs some fifty calls of Arrow
 

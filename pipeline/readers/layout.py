@@ -31,7 +31,7 @@ DATA_CELL = re.compile(rf"[+-]?\.?\d[\d.,:/\sTZeE+-]*$|.*\d:\d\d|(?=.*{MONTH})\D
 NO_VALUE = re.compile(r"(?i)#?n/?a|nan|nat|null|none|#[\w/]+[!?]|[-?]")
 DATE_THEN_TIME = re.compile(r"(?m)(^| )\d+([-/.]\d+){2} \d\d?:\d\d")
 
-Rows = list[tuple[int, list[str]]]  # the cells of each, after the count of lines above it
+type Rows = list[tuple[int, list[str]]]  # the cells of each, after the count of lines above it
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ MOVIELENS = {
     "users.dat": "id,gender,age,occupation:category,",
 }
 
-Columns = str | Sequence[str] | Mapping[str, str]  # "id,age,zip:skip", a list of those, or roles by name
+type Columns = str | Sequence[str] | Mapping[str, str]  # "id,age,zip:skip", a list of those, or roles by name
 
 
 @dataclass(frozen=True)

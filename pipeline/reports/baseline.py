@@ -10,7 +10,7 @@ from pipeline.reports.networks import draw_networks
 from pipeline.reports.page import Picture, Table, facts_table, settings_table, write_page
 from pipeline.structure.network import Network
 
-Curves = dict[tuple[str, str], tuple[np.ndarray, np.ndarray] | None]  # by score and a key of PAIR_SETS
+type Curves = dict[tuple[str, str], tuple[np.ndarray, np.ndarray] | None]  # by score and a key of PAIR_SETS
 
 PAIR_SETS = {"": "all pairs", "new_": "new pairs"}
 COEFFICIENTS_SHOWN = 16

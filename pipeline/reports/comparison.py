@@ -16,7 +16,7 @@ from pipeline.reports.verdicts import FIGURES, with_interval
 from pipeline.support.spreadsheets import write_csv
 from tgn_core.protocol.rules import PROTOCOLS
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 CSV, LATEX, PLOT = "results.csv", "results.tex", "comparison.png"
 RANKING, CLASSIFYING = ("mrr", "mrr_new", "mrr_repeated"), ("ap", "auc", "historical_ap")

@@ -17,7 +17,7 @@ SIZES = {"nodes": "nodes", "edges": "edges", "edge features": "features", "node 
 UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 LISTED_VALUES = 6  # of a category
 
-Columns = Mapping[str, np.ndarray]
+type Columns = Mapping[str, np.ndarray]
 
 
 class Activity(NamedTuple):

@@ -14,7 +14,7 @@ from pipeline.reports.run import SETTINGS_NOTE
 from pipeline.reports.scores import SETTINGS
 from tgn_core.config import AGGREGATORS
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 SPREAD = "In percent, against random negatives: the mean over seeds ± one standard deviation."
 MESSAGES = "Messages of the training events that reach a node's memory together with at least one other."

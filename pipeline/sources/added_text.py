@@ -47,11 +47,11 @@ def fill_in(edits: list[tuple]) -> list[tuple]:
     return [(*row, change and added_text(*change)) for *row, change in edits]
 
 
-def _inner[AnyStr: (bytes, str)](text: AnyStr, start: int, end: int) -> AnyStr:
+def _inner[Text: (bytes, str)](text: Text, start: int, end: int) -> Text:
     return text[start : len(text) - end]
 
 
-def _shared_ends[AnyStr: (bytes, str)](old: AnyStr, new: AnyStr, slack: int = 0) -> tuple[int, int]:
+def _shared_ends[Text: (bytes, str)](old: Text, new: Text, slack: int = 0) -> tuple[int, int]:
     """How much the texts share at the start and then at the end, short by at most `slack`."""
     low, high = 0, (shorter := min(len(old), len(new)))
     while low + slack < high:

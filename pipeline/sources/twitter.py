@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from types import MappingProxyType
 
@@ -152,7 +152,7 @@ class Twitter(Source):
     def read(self, path: Path, reading: Reading) -> Iterator[pa.Table]:
         file = TweetFile(path, reading)
         found, column, (start, end) = _dating_handles(file), SiteTimes(), reading.window
-        while batch := list(islice(found, BATCH_TWEETS)):
+        for batch in batched(found, BATCH_TWEETS):
             lines, tweets = zip(*batch, strict=True)
             rows = table_of(tweets, TWEETS)
             times = _seconds(rows["created_at"].combine_chunks(), column)

@@ -25,7 +25,7 @@ from pipeline.sources.twitter_tweets import (
 )
 from tgn_core.support.errors import TgnError
 
-Found = Iterator[tuple[int | None, Tweet]]  # each with its line, where the file has a record on each
+type Found = Iterator[tuple[int | None, Tweet]]  # each with its line, where the file has a record on each
 
 NOT_A_TWEET = "not a tweet"
 FORMATS = "API v1.1 or v2 JSON, twarc-csv, or a personal archive"

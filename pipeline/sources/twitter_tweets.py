@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pipeline.readers.escapes import unescape
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 RETWEET_PREFIX = re.compile(r"RT (@\w+): ?")
 TWEET_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/(\w+)/status/(\d+)(?:\?.*)?")

@@ -5,7 +5,7 @@ it were the whole history, and the few pages that turn out to have several are r
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -57,8 +57,7 @@ def whole_histories(db: Database, pages: dict[Path, set[str]]) -> Iterator[Revis
     """Those pages' revisions, a page at a time and without their editors."""
     with TemporaryFile() as texts, db.cursor() as cursor:
         rows = (_put_text_aside(revision, texts) for revision in _revisions_of(pages))
-        batches = iter(lambda: list(islice(rows, BATCH_REVISIONS)), [])
-        store(cursor, "revisions", (table_of(batch, REVISIONS) for batch in batches))
+        store(cursor, "revisions", (table_of(batch, REVISIONS) for batch in batched(rows, BATCH_REVISIONS)))
         cursor.execute(ONE_COPY)
         for batch in stream(cursor, "FROM revisions ORDER BY title, start", BATCH_REVISIONS):
             for title, key, parent, time, start, size in zip(*batch.to_pydict().values(), strict=True):

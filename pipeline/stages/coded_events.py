@@ -16,7 +16,7 @@ from pipeline.support.cores import cores
 from pipeline.workers.parallel import map_on_threads
 from tgn_core.data.graph import Ids, Mask
 
-Codes = NDArray[np.int32]
+type Codes = NDArray[np.int32]
 
 ENDS = ("src", "dst")
 # Within these limits the process stays under 2 GB.

@@ -6,7 +6,7 @@ from typing import Any
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings
 
-Options = Mapping[str, Any]  # a command's, with underscores
+type Options = Mapping[str, Any]  # a command's, with underscores
 
 
 def given(options: Options, *groups: type[Settings]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings
 from tgn_core.support.storage import StrPath, settle
 
-Recipe = dict[str, Any]
+type Recipe = dict[str, Any]
 
 PARTS = {
     "recipe_version": int,

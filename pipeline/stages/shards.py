@@ -29,7 +29,7 @@ from pipeline.workers.parallel import Executor, cores
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import atomic_file, remove
 
-Emit = Callable[[str, pa.Table], object]  # takes the name of a table, and more of its rows
+type Emit = Callable[[str, pa.Table], object]  # takes the name of a table, and more of its rows
 
 SHARDS = ".shards"  # in the dataset's folder, until every shard has been read
 EVENT_ROWS, NODE_ROWS, REPORT = "events", "nodes", "report"

@@ -148,7 +148,7 @@ class Network:
         return sums
 
 
-NetworkScorer = Callable[[Network, Ids, Ids], np.ndarray]  # a number for each pair (u, v); higher is likelier
+type NetworkScorer = Callable[[Network, Ids, Ids], np.ndarray]  # for each pair (u, v); higher is likelier
 
 
 def distinct(codes: Ids) -> Ids:

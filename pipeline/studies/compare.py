@@ -51,7 +51,7 @@ from tgn_core.support.storage import (
 KIND = "comparison"
 BY_RUN = "runs.parquet"
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 
 class Comparison(NamedTuple):

@@ -26,7 +26,7 @@ from tgn_core.support.storage import StrPath
 RUNS = "runs"
 RESULTS = "results.parquet"
 
-Failure = dict[str, str]  # `run` and `reason`
+type Failure = dict[str, str]  # `run` and `reason`
 
 
 class Dataset(NamedTuple):

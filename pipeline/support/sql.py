@@ -17,7 +17,7 @@ from tgn_core.support.errors import TgnError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-type Database = "DuckDBPyConnection"
+type Database = DuckDBPyConnection
 
 MEMORY_LIMIT = "1GB"
 

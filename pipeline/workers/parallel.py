@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from pipeline.support.cores import MAX_THREADS, cores
 from pipeline.workers.devices import worker_environments
 from pipeline.workers.process import WorkerProcess, pack, unpack
 from tgn_core.support.errors import TgnError
 from tgn_core.support.settings import Settings, setting
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 DEFAULT_WORKERS = 2  # so that memory does not grow with the cores unless the user asks
 
@@ -44,7 +41,7 @@ class Executor(Settings):
         """How many local processes to use for work that repays `useful` of them."""
         return max(1, min(useful, self.workers or min(cores(), DEFAULT_WORKERS)))
 
-    def map(
+    def map[Item, Result](
         self,
         function: Callable[[Item], Result],
         items: Iterable[Item],

@@ -12,10 +12,10 @@ from tgn_core.support.times import as_seconds
 if TYPE_CHECKING:
     import networkx as nx
 
-Ids = NDArray[np.int64]
-Times = NDArray[np.float64]
-Floats = NDArray[np.float32]
-Mask = NDArray[np.bool_]
+type Ids = NDArray[np.int64]
+type Times = NDArray[np.float64]
+type Floats = NDArray[np.float32]
+type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

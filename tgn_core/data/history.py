@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tgn_core.data.graph import Graph, Ids, Mask, Times
 
-Ints = NDArray[np.int32]
+type Ints = NDArray[np.int32]
 
 EVENT_BITS = 32  # the low bits of a pair key
 NEVER = -1  # in the place of an event or an entry

@@ -24,8 +24,8 @@ from tgn_core.protocol.splits import Split
 from tgn_core.support.errors import TgnError
 from tgn_core.support.progress import progress
 
-Scorer = Callable[[Ids, Ids, Times], np.ndarray]  # sources, destinations and times to scores
-Case = tuple[str, str]  # a setting and a kind of negatives
+type Scorer = Callable[[Ids, Ids, Times], np.ndarray]  # sources, destinations and times to scores
+type Case = tuple[str, str]  # a setting and a kind of negatives
 
 MAIN_CASE = CASES[0]
 SEED = 0  # the negatives are the same for every run and every baseline

@@ -7,7 +7,7 @@ import numpy as np
 from tgn_core.data.history import repeats
 from tgn_core.protocol.evaluator import MAIN_CASE, Case, Evaluator, Ranks, Scorer, chunk_figures
 
-Scorecard = dict[str, np.ndarray]  # by figure, in time order: a value for each event, or for each chunk
+type Scorecard = dict[str, np.ndarray]  # by figure, in time order: a value for each event, or for each chunk
 
 HISTORICAL = ("transductive", "historical")
 

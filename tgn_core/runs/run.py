@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 import pyarrow as pa
@@ -24,10 +24,8 @@ from tgn_core.support.ids import as_keys
 from tgn_core.support.progress import log
 from tgn_core.support.times import as_seconds, format_time
 
-Names = Any  # one id or name or many, as `as_keys` takes them
-Moments = Any  # one time or many, as `as_seconds` takes them
-Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer")
+type Names = Any  # one id or name or many, as `as_keys` takes them
+type Moments = Any  # one time or many, as `as_seconds` takes them
 
 
 def in_turn[**Arguments, Answer](

@@ -13,7 +13,7 @@ from xxhash import xxh3_128
 from tgn_core.support.errors import TgnError
 from tgn_core.support.storage import atomic_file
 
-Tensors = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 def save_tensors(path: Path, groups: dict[str, Tensors], notes: Any = None) -> None:

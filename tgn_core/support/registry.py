@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from tgn_core.support.errors import TgnError
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
-
-Kind = TypeVar("Kind")
 
 
 class UnknownName(TgnError, KeyError):
@@ -20,7 +18,7 @@ class UnknownName(TgnError, KeyError):
     __str__ = TgnError.__str__  # KeyError's would put it in quotes
 
 
-class Registry(Mapping[str, type[Kind]]):
+class Registry[Kind](Mapping[str, type[Kind]]):
     """Listing the names imports nothing, and a lookup imports that one class.
 
     `group` is the entry points' group, a plural such as "tgn_pipeline.sources". The values of `builtin`,

@@ -13,14 +13,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from tgn_core.support.errors import BusyError, TgnError
 
-StrPath = str | os.PathLike[str]
-Record = TypeVar("Record")
+type StrPath = str | os.PathLike[str]
 
 MARKER = ".tgn"  # names the kind of result that a folder holds
 LOCK = ".lock"

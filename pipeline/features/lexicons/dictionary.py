@@ -23,7 +23,7 @@ class Prefix(NamedTuple):
     text: str
 
 
-Symbols = tuple[str | Prefix, ...]
+type Symbols = tuple[str | Prefix, ...]
 
 
 class Tokenizer:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from pipeline.features.lexicons.tokens import fold
 from tgn_core.support.errors import TgnError
 
-Weights = dict[int, float]  # by column
-Context = tuple[str | int, ...]  # neighbouring words, each spelled out or given by its category's column
+type Weights = dict[int, float]  # by column
+type Context = tuple[str | int, ...]  # neighbouring words, each spelled out or given by its category's column
 
 
 class Condition(NamedTuple):

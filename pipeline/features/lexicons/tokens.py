@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
-Scores = NDArray[np.float64]
+type Indices = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+type Scores = NDArray[np.float64]
 
 LONGEST_COMPOSED = 1_000  # characters; composing a long run of accents takes quadratic time
 
