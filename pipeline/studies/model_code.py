@@ -18,7 +18,7 @@ def code_digest(model: type[Model]) -> str:
 
 def _parts(thing: Any, module: str, seen: set[int]) -> Iterator[Any]:
     thing = getattr(thing, "__wrapped__", thing)  # class methods, and most decorators
-    if isinstance(thing, str | float | int | None):
+    if isinstance(thing, str | float | int | slice | None):
         yield thing
     elif isinstance(thing, tuple | list | Set):
         for item in sorted(thing, key=repr) if isinstance(thing, Set) else thing:
@@ -33,7 +33,8 @@ def _parts(thing: Any, module: str, seen: set[int]) -> Iterator[Any]:
     elif isinstance(thing, type | FunctionType) and thing.__module__ == module and id(thing) not in seen:
         seen.add(id(thing))
         if isinstance(thing, type):
-            members = vars(thing).items()
+            # Python 3.14 keeps annotations as a function, which leads to the class's line number.
+            members = [item for item in vars(thing).items() if not item[0].startswith("__annotate")]
             used = [member for name, member in members if callable(member) or not name.startswith("__")]
         else:
             used = [

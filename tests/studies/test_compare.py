@@ -145,14 +145,16 @@ def test_the_manuals_model_is_trained_compared_and_predicts(tgn, dataset, tmp_pa
     [
         ("import torch", "# a comment\nimport torch", True),
         ("UNUSED = 1", "UNUSED = 2", True),
-        ("/ SCALE", "* SCALE", False),
-        ("SCALE = 10", "SCALE = 20", False),
+        ("/ sum", "* sum", False),
+        ("SCALE = [10", "SCALE = [20", False),
         ("pair_history=True", "pair_history=False", False),
         ("nn.ReLU()", "nn.GELU()", False),
+        ("SCALE[:1]", "SCALE[:2]", False),
     ],
 )
 def test_which_edits_make_another_model(old, new, is_same):
-    source = next(examples(ROOT / "docs/models.md"))[1].replace("/ 10", "/ SCALE") + "SCALE = 10\nUNUSED = 1"
+    source = next(examples(ROOT / "docs/models.md"))[1].replace("/ 10", "/ sum(SCALE[:1])")
+    source += "    width: int\nSCALE = [10, 5]\nUNUSED = 1"
 
     def digest(text):
         exec(text, names := {"__name__": "notebook"})
