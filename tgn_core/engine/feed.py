@@ -64,7 +64,8 @@ class Feed:
         """The rows of features that the inputs point at, and the inputs renumbered to point into those."""
         named = np.concatenate([array.ravel() for name, array in named_arrays(inputs) if name == "row"])
         used = np.unique(named)
-        inputs = map_arrays(lambda name, a: Ragged.of(used.searchsorted(a) if name == "row" else a), inputs)
+        renumber: Callable[[np.ndarray], np.ndarray] = used.searchsorted
+        inputs = map_arrays(lambda name, a: Ragged.of(renumber(a) if name == "row" else a), inputs)
         return Delivery(inputs, Ragged.of(self.features[used], len(named) if self.cuda_graphs else None))
 
 

@@ -115,7 +115,7 @@ class InputBuilder:
         bounds, before = np.array([0, len(t)]) if bounds is None else bounds, self.history.events_before(t)
         if self.orders == 2:
             order = np.argsort(np.tile(step_of_rows(bounds), 2), kind="stable")
-            both = (src, dst), (dst, src), (t, t), (before, before)
+            both: list[tuple[np.ndarray, np.ndarray]] = [(src, dst), (dst, src), (t, t), (before, before)]
             (src, dst, t, before), bounds = (np.append(*halves)[order] for halves in both), 2 * bounds
         found = find_queries(node_slots(self.graph.num_nodes), src, dst, t, bounds)
         sizes = self._sizes(np.diff(bounds))

@@ -106,7 +106,7 @@ class Tokens:
             found[positions] = True
         return found
 
-    def total(self, values: ArrayLike) -> Scores:
+    def total(self, values: np.ndarray) -> Scores:
         """[texts]: the sum of one value a token."""
         return np.bincount(self.owner, values, minlength=len(self.lengths)).astype(float)
 
