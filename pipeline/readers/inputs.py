@@ -1,5 +1,6 @@
 """What a user may give as input: paths, or tables in memory."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -85,11 +86,22 @@ def _raise(error: OSError) -> None:
     raise error
 
 
+def _exists(path: Path) -> bool:
+    """From Python 3.14, `Path.exists` also denies a file that we may not look at, which would be left out."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return False
+        raise
+    return True
+
+
 def data_files(folder: Path) -> list[Path]:
     return [
         path
         for path in files_under(folder)
-        if path.is_file() and path.stat().st_size and not is_paperwork(path.name)
+        if _exists(path) and path.is_file() and path.stat().st_size and not is_paperwork(path.name)
     ]
 
 
@@ -97,7 +109,7 @@ def in_order(files: Iterable[Path]) -> list[Path]:
     """Each file once, in an order that does not depend on how the user listed them."""
     found: dict[Path, Path] = {}
     for file in files:
-        if not file.exists():
+        if not _exists(file):
             raise TgnError(f"{file} does not exist. Check the path.")
         if not file.is_file():
             raise TgnError(f"{file} is not a regular file. Save the data to a file first.")

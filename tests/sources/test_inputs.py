@@ -1,8 +1,10 @@
 """Every file is read once or named as left out, and what is in a file can be reached."""
 
+import errno
 import gzip
 import io
 import json
+import os
 import tarfile
 from collections import Counter
 from datetime import UTC, datetime
@@ -260,3 +262,16 @@ def test_parts_with_their_columns_in_another_order(load):
     ):
         load({"a.csv": swapped, "b.csv": f"b,a0,{T + 1}\n"})
     assert load({"a.csv": CSV, "b.csv": f"a0,b,{T + 1}\n"}).kept == 25
+
+
+@pytest.mark.parametrize("given", ["raw", "raw/b.csv"])
+def test_a_file_that_may_not_be_looked_at_is_not_passed_over(given, load, monkeypatch):
+    def stat(path, original=os.stat, **options):  # permissions do not bind root
+        if str(path).endswith("b.csv"):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return original(path, **options)
+
+    assert load({"a.csv": CSV, "b.csv": CSV.replace(",b,", ",c,")}).kept == 2 * len(FRAME)
+    monkeypatch.setattr(os, "stat", stat)
+    with pytest.raises(PermissionError, match=r"b\.csv"):
+        load(Path(given))
