@@ -121,6 +121,7 @@ def test_loader_threads_change_no_batch():
 def test_a_long_epoch_reuses_as_many_batches_as_fit_the_budget(monkeypatch):
     monkeypatch.setattr(loader, "REUSED_FROM_STEPS", 10)
     monkeypatch.setattr(loader, "REUSED_BYTES", 2**21)
+    monkeypatch.setattr("tgn_core.inputs.blocks.MOST_STEPS", 2)  # only whole blocks are kept
     unbroken, resumed = (Trainer(habitual_graph(), small_config(batch_size=10)).loader for _ in range(2))
     blocks = range(len(unbroken.blocks))
     first, second = ([unbroken.block(epoch, number) for number in blocks] for epoch in (1, 2))
