@@ -2,6 +2,9 @@
 
 import time
 
+import benchmarks.pyg_import  # noqa: F401
+
+# isort: split
 import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits

@@ -45,6 +45,12 @@ def tiny_encoder(tmp_path_factory):
     return write_random_bert(folder, WORDS, max_position_embeddings=64, initializer_range=0.3, **sizes)
 
 
+@pytest.fixture(scope="session")
+def pyg():
+    """PyTorch Geometric can be imported."""
+    import benchmarks.pyg_import  # noqa: F401
+
+
 def pytest_configure():
     # A background job ignores Ctrl-C, and so would the commands that the tests start and interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -224,7 +224,7 @@ def test_mrr_equals_brute_force(shape, name):
     assert found == pytest.approx(expected | {"ranked": len(ranks)})
 
 
-def test_mrr_equals_that_of_tgbs_evaluator():
+def test_mrr_equals_that_of_tgbs_evaluator(pyg):
     from tgb.linkproppred.evaluate import Evaluator as TgbEvaluator
 
     protocol, split = protocol_of(graph := growing_graph(sources=40, times=200), "tgb")

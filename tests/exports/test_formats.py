@@ -215,7 +215,7 @@ def test_constant_features_project_to_zeros(export):
 
 
 @pytest.mark.parametrize("width", [0, 4])
-def test_pyg_export_trains_in_pytorch_geometric(export, width):
+def test_pyg_export_trains_in_pytorch_geometric(export, width, pyg):
     from torch_geometric.data import TemporalData
     from torch_geometric.loader import TemporalDataLoader
     from torch_geometric.nn.models.tgn import IdentityMessage, LastAggregator, TGNMemory
