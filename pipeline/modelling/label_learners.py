@@ -62,7 +62,7 @@ class Learner:
         self.scaler = StandardScaler(copy=False).fit(columns[:, self.used])
         self.members: list[Any]
         if self.classes:
-            self.members = [LogisticRegression(C=1 if plain else 0.01, max_iter=1_000)]
+            self.members = [_logistic(1 if plain else 100)]
             trees = HistGradientBoostingClassifier(**BOOSTING)
         else:
             self.members = [Ridge(1 if plain else 300)]
@@ -86,3 +86,9 @@ class Learner:
 
     def _scaled(self, columns: Floats) -> np.ndarray:
         return self.scaler.transform(columns[:, self.used].astype(np.float64)).clip(-LIMIT, LIMIT)
+
+
+def _logistic(alpha: float) -> LogisticRegression:
+    """scikit-learn 1.10 replaces `C` with `alpha`, and GPU images lag behind."""
+    model = LogisticRegression(max_iter=1_000)
+    return model.set_params(**({"alpha": alpha} if hasattr(model, "alpha") else {"C": 1 / alpha}))

@@ -78,7 +78,7 @@ def test_every_unit_gives_the_same_float():
     [
         *(
             (gap, "unix")
-            for gap in (None, np.nan, np.inf, pd.NaT, pd.NA, np.datetime64("NaT"), [T, None], "")
+            for gap in (None, np.nan, np.inf, pd.NaT, pd.NA, np.datetime64("NaT", "s"), [T, None], "")
         ),
         *(
             (odd, "unix")

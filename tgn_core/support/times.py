@@ -133,8 +133,8 @@ def from_numbers(numbers: pa.Array, unit: str | None = None) -> pa.Array:
         return pa.array(np.round((ticks - float(UNIX_EPOCH_SERIAL)) * 86_400, 3), mask=missing)
     missing |= (ticks < 1) | (ticks > 9999)
     years, fractions = np.divmod(np.where(missing, 0, ticks), 1)
-    starts = (years.astype(np.int64) - 1970).astype("datetime64[Y]")
-    start, end = (each.astype("datetime64[s]").astype(np.float64) for each in (starts, starts + 1))
+    starts = ((years.astype(np.int64) - 1970 + step).astype("datetime64[Y]") for step in (0, 1))
+    start, end = (each.astype("datetime64[s]").astype(np.float64) for each in starts)
     return pa.array(start + fractions * (end - start), mask=missing)
 
 
