@@ -125,10 +125,15 @@ def test_a_long_epoch_reuses_as_many_batches_as_fit_the_budget(monkeypatch):
     unbroken, resumed = (Trainer(habitual_graph(), small_config(batch_size=10)).loader for _ in range(2))
     blocks = range(len(unbroken.blocks))
     first, second = ([unbroken.block(epoch, number) for number in blocks] for epoch in (1, 2))
-    kept = [a for a, b in zip(first, second, strict=True) if a is b]
-    assert 2**20 < sum(map(count_bytes, kept)) <= 2**21
+    kept = [a for a, b in zip(first, second, strict=True) if a.mask is b.mask]
+    assert len(kept) == len(unbroken._kept)
+    assert 2**20 < sum(map(count_bytes, unbroken._kept.values())) <= 2**21
     assert not np.array_equal(first[-1].log_chance.rows, second[-1].log_chance.rows)
     np.testing.assert_equal([step_of(resumed.block(2, number)) for number in blocks], [*map(step_of, second)])
+
+    resumed.reused_events = 0
+    exact, rounded = (block.pairs.columns.rows for block in (resumed.block(1, 5), second[5]))
+    assert 0 < np.abs(exact - rounded).max() < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The training events as batches, in time order."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from tgn_core.config import TrainConfig
 from tgn_core.data.graph import Ids
 from tgn_core.engine.sampler import CandidateSampler
-from tgn_core.inputs.batches import Array, Messages, Pairs
+from tgn_core.inputs.batches import Array, Messages, Pairs, map_arrays
 from tgn_core.inputs.blocks import Ragged, bounds_of, fixed_events, in_blocks, step_of_rows
 from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import update_points
@@ -15,6 +16,7 @@ from tgn_core.inputs.messages import update_points
 SCALING_SAMPLE = 2_000  # events from which the columns' scale and a batch's size are learned
 # In a long epoch the model cannot learn its negatives by heart, so the same batches may serve again.
 REUSED_FROM_STEPS, REUSED_BYTES = 500, 2**31
+KEPT_UNITS = 2_048  # to a standard deviation: kept columns are 16-bit integers, so that twice as many fit
 
 
 class Batch(NamedTuple):
@@ -42,7 +44,7 @@ class Loader:
             zip(*(in_blocks(p, pairs * config.batch_size) for p in (updated, scored)), strict=True)
         )
         attending = pairs if builder.inputs.destination_neighbours else 1
-        event_bytes = 4 * pairs * (builder.widths.node + builder.widths.pair + 16)
+        event_bytes = pairs * (2 * (builder.widths.node + builder.widths.pair) + 64)
         event_bytes += 24 * attending * builder.inputs.neighbours
         is_worth_it = builder.is_costly and self.num_steps >= REUSED_FROM_STEPS
         self.reused_events = REUSED_BYTES // event_bytes if is_worth_it else 0
@@ -59,8 +61,9 @@ class Loader:
         if scored[-1] > self.reused_events:
             return self._build(updated, scored, [epoch, number])
         if number not in self._kept:
-            self._kept[number] = self._build(updated, scored, [1, number])
-        return self._kept[number]
+            built = self._build(updated, scored, [1, number])
+            self._kept[number] = scale_columns(built, KEPT_UNITS, np.int16)
+        return scale_columns(self._kept[number], 1 / KEPT_UNITS, np.float32)
 
     def _build(self, updated: Ids, scored: Ids, seed: list[int]) -> Batch:
         builder, events, bounds = self.builder, np.arange(scored[0], scored[-1]), scored - scored[0]
@@ -78,6 +81,16 @@ class Loader:
             builder.pairs(src[mask], dst[mask], builder.history.t[events].repeat(counts), pair_bounds),
             *(Ragged(rows, bounds, sizes) for rows in (place, mask, log_chance)),
         )
+
+
+def scale_columns(block: Batch, factor: float, dtype: type) -> Batch:
+    def scale(name: str, array: Ragged) -> Ragged:
+        if name != "columns":
+            return array
+        rows = np.empty(array.rows.shape, dtype)
+        return replace(array, rows=np.multiply(array.rows, np.float32(factor), rows, casting="unsafe"))
+
+    return map_arrays(scale, block)
 
 
 def training_steps(points: Ids, num_events: int, batch_size: int) -> tuple[Ids, Ids]:
