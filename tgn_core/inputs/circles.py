@@ -28,7 +28,8 @@ def write_circles(
     """
     starts, ends, event, partner, _, _, tie_end = lists
     none, width = len(directions) - 1, directions.shape[1]
-    own, sums = np.empty((3, width), np.float32), np.empty((2, width), np.float32)
+    own = np.empty((3, width), np.float32)
+    rows, shares = np.empty(DESTINATION_PARTNERS, np.uint32), np.zeros(DESTINATION_PARTNERS, np.float32)
     for i in range(len(src)):
         if i == 0 or src[i] != src[i - 1] or before[i] != before[i - 1]:
             end = bisect(event, starts[src[i]], ends[src[i]], before[i])
@@ -53,23 +54,27 @@ def write_circles(
                 for k in range(width):
                     own[life, k] *= inverse
 
-        end = bisect(event, starts[dst[i]], ends[dst[i]], before[i])
-        for k in range(width):
-            sums[0, k] = sums[1, k] = 0
-        for entry in range(np.uint64(max(starts[dst[i]], end - DESTINATION_PARTNERS)), np.uint64(end)):
-            row = np.uint64(none if partner[entry] == src[i] else min(partner[entry], none))
-            share = TOGETHER / (TOGETHER + np.float32(tie_end[end - 1] - tie_end[entry]))
-            for k in range(width):
-                sums[0, k] += directions[row, k]
-            for k in range(width):
-                sums[1, k] += share * directions[row, k]
-        for kind in range(2):
-            square = itself = short = long = np.float32(0)
-            for k in range(width):
-                value = sums[kind, k]
-                square, itself = square + value * value, itself + value * own[0, k]
-                short, long = short + value * own[1, k], long + value * own[2, k]
-            column, length = at + kind * PER_SUM, np.sqrt(square)
-            inverse = np.float32(1) / (length + np.float32(1e-3))
-            out[i, column], out[i, column + 1] = length, itself * inverse
-            out[i, column + 2], out[i, column + 3] = short * inverse, long * inverse
+        first = starts[dst[i]]
+        end = bisect(event, first, ends[dst[i]], before[i])
+        rows[:] = none
+        for back in range(min(DESTINATION_PARTNERS, end - first)):
+            entry = np.uint64(end - 1 - back)
+            rows[back] = none if partner[entry] == src[i] else min(partner[entry], none)
+            shares[back] = TOGETHER / (TOGETHER + np.float32(tie_end[end - 1] - tie_end[entry]))
+        square = itself = short = long = np.float32(0)
+        new_square = new_itself = new_short = new_long = np.float32(0)
+        for k in range(width):  # the outer loop, so that the sums stay in registers
+            plain = new = np.float32(0)
+            for back in range(DESTINATION_PARTNERS):
+                plain, new = plain + directions[rows[back], k], new + shares[back] * directions[rows[back], k]
+            square, new_square = square + plain * plain, new_square + new * new
+            itself, new_itself = itself + plain * own[0, k], new_itself + new * own[0, k]
+            short, new_short = short + plain * own[1, k], new_short + new * own[1, k]
+            long, new_long = long + plain * own[2, k], new_long + new * own[2, k]
+        for kind, sums in enumerate(
+            ((square, itself, short, long), (new_square, new_itself, new_short, new_long))
+        ):
+            column = at + kind * PER_SUM
+            length = out[i, column] = np.sqrt(sums[0])
+            for k in range(1, PER_SUM):
+                out[i, column + k] = sums[k] / (length + np.float32(1e-3))

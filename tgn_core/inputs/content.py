@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tgn_core.data.graph import Floats, Ids
-from tgn_core.data.history import History, bisect
+from tgn_core.data.history import NEVER, History, bisect
 from tgn_core.data.kernels import FAST
 from tgn_core.inputs.scaling import LIMIT, mean_and_scale, row_blocks
 
@@ -21,6 +21,7 @@ STEPS_TO_A_DEVIATION = 32  # of the first component, so that a byte spans four o
 LATEST = 32  # of a node's events
 SENT, RECEIVED, LAST = range(PROFILES := 3)
 PAIR_WIDTH = PROFILES**2
+HELD = 2_048  # nodes whose profiles one call keeps, since a ranking asks for the same ones again and again
 
 
 def fit_projection(features: Floats, rows: Ids) -> Floats:
@@ -53,29 +54,41 @@ def write_content(
     A node's profiles are the means of what it has sent and received of late, and its last event.
     """
     starts, ends, event, _, incoming, _, _ = history.by_node
-    rows = history.row
-    profiles, inverse = np.empty((2, PROFILES, COMPONENTS), np.float32), np.empty((2, PROFILES), np.float32)
+    rows, room = history.row, min(HELD, len(src))
+    profiles, inverse = (
+        np.empty((room, PROFILES, COMPONENTS), np.int16),
+        np.empty((room, PROFILES), np.float32),
+    )
+    own, held_entry = np.empty((PROFILES, COMPONENTS), np.float32), np.full(room, NEVER - 1)
     for i in range(len(src)):
         same_source = i > 0 and src[i] == src[i - 1] and before[i] == before[i - 1]
         for side in range(1 if same_source else 0, 2):
             node = dst[i] if side else src[i]
-            end = bisect(event, starts[node], ends[node], before[i])
-            for profile in range(PROFILES):
+            end, slot = bisect(event, starts[node], ends[node], before[i]), np.uint32(node) % np.uint32(room)
+            last = end - 1 if end > starts[node] else NEVER
+            if held_entry[slot] != last:
+                held_entry[slot] = last
+                for profile in range(PROFILES):
+                    for k in range(COMPONENTS):
+                        profiles[slot, profile, k] = 0
+                for entry in range(max(starts[node], end - LATEST), end + (last != NEVER)):
+                    kind = np.uint32(LAST if entry == end else RECEIVED if incoming[entry] else SENT)
+                    row = np.uint64(rows[event[min(entry, last)]])
+                    for k in range(COMPONENTS):
+                        profiles[slot, kind, k] += codes[row, k]
+                for profile in range(PROFILES):
+                    square = np.float32(0)
+                    for k in range(COMPONENTS):
+                        square += np.float32(profiles[slot, profile, k]) ** 2
+                    inverse[slot, profile] = np.float32(1) / np.sqrt(max(square, np.float32(1)))
+            for profile in range(0 if side else PROFILES):
                 for k in range(COMPONENTS):
-                    profiles[side, profile, k] = 0
-            for entry in range(max(starts[node], end - LATEST), end + (end > starts[node])):
-                kind = np.uint32(LAST if entry == end else RECEIVED if incoming[entry] else SENT)
-                row = np.uint64(rows[event[min(entry, end - 1)]])
-                for k in range(COMPONENTS):
-                    profiles[side, kind, k] += np.float32(codes[row, k])
-            for profile in range(PROFILES):
-                square = np.float32(0)
-                for k in range(COMPONENTS):
-                    square += profiles[side, profile, k] ** 2
-                inverse[side, profile] = np.float32(1) / np.sqrt(max(square, np.float32(1)))
-        for own in range(PROFILES):
-            for other in range(PROFILES):
-                product = np.float32(0)
-                for k in range(COMPONENTS):
-                    product += profiles[0, own, k] * profiles[1, other, k]
-                out[i, at + PROFILES * own + other] = product * inverse[0, own] * inverse[1, other]
+                    own[profile, k] = np.float32(profiles[slot, profile, k]) * inverse[slot, profile]
+        for profile in range(PROFILES):
+            sent = received = latest = np.float32(0)
+            for k in range(COMPONENTS):
+                value = np.float32(profiles[slot, profile, k])
+                sent, received = sent + value * own[SENT, k], received + value * own[RECEIVED, k]
+                latest += value * own[LAST, k]
+            for kind, product in enumerate((sent, received, latest)):
+                out[i, at + PROFILES * kind + profile] = product * inverse[slot, profile]
