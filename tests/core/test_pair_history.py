@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.graphs import random_graph
 from tgn_core.data.history import index_history
 from tgn_core.data.kernels import node_slots
-from tgn_core.inputs import bursts, habits, pair_history, walks
+from tgn_core.inputs import bursts, conversations, habits, moments, openings, pair_history, walks
 from tgn_core.inputs.scaling import standardise
 from tgn_core.inputs.walks import Rule
 
@@ -160,6 +161,109 @@ def test_bursts(shape, event):
     nodes, before = np.arange(len(SRC)), np.full(len(SRC), len(past.times))
     found = written(bursts.write_bursts, bursts.NODE_WIDTH, history.by_node, nodes, before)
     np.testing.assert_allclose(found, [plain(node) for node in nodes], rtol=1e-5)
+
+
+def faded(span, ages):
+    return sum(10 * (span / (span + age)) ** 2 for age in ages)
+
+
+@pytest.mark.parametrize("shape", [{"times": 3_000}, {"times": 9}, {"directed": False}], ids=str)
+@pytest.mark.parametrize("event", [100, 4_900])
+def test_a_nodes_moments(shape, event):
+    graph = random_graph(events=5_000, nodes=len(SRC), **shape)
+    history, past = index_history(graph), Past(graph, graph.t[event])
+
+    def plain(node):
+        events = past.events[node][-moments.NODE_LATEST :]
+        groups = [list(group) for _, group in groupby(events, key=lambda event: event[0])]
+        ages = [[past.now - group[-1][0] for group in groups if group[-1][2] == way] for way in (False, True)]
+        return [
+            *(faded(float(span), each) for each in ages for span in moments.NODE_SPANS),
+            len(groups),
+            sum(earlier[-1][1] == later[0][1] for earlier, later in pairwise(groups)),
+            len(groups[-1]) if groups else 0,
+        ]
+
+    nodes, t = np.arange(len(SRC)), np.full(len(SRC), past.now)
+    asked = history.by_node, nodes, t, history.events_before(t)
+    found = written(moments.write_node_moments, moments.NODE_WIDTH, *asked)
+    np.testing.assert_allclose(found, [plain(node) for node in nodes], rtol=1e-5)
+
+
+@each_shape
+def test_a_pairs_moments(shape):
+    history, t, before, past = setup(shape)
+    t = t - np.arange(len(t)) % 2 * (t[0] - past.times[-1]) / 2  # other seconds after the same events
+
+    def plain(src, dst, now):
+        times = sorted({t for t, _, _ in past.events[src]}, reverse=True)
+        met, columns = [event for event in past.events[src] if event[1] == dst], []
+        for way in False, True:
+            own = {t for t, _, incoming in met if incoming == way}
+            columns += [faded(span, map(times.index, own)) for span in moments.PAIR_SPANS[:4]]
+            columns += [faded(span, (now - t for t in own)) for span in moments.PAIR_SPANS[4:]]
+        return [*columns, sum(event[0] == met[-1][0] for event in met)]
+
+    asked = history.by_node, node_slots(12), SRC, DST, t, before
+    found = written(moments.write_pair_moments, moments.PAIR_WIDTH, *asked)
+    np.testing.assert_allclose(found, list(map(plain, SRC, DST, t)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [{}, {"times": 60}, {"times": 60, "directed": False}], ids=str)
+def test_conversations(shape):
+    history, _, before, past = setup(shape)
+
+    def fade(t):
+        return 100 / (100 + (past.times > t).sum())
+
+    def plain(src, dst):
+        turns = [next(group) for _, group in groupby(past.events[src][::-1], key=lambda event: event[1])]
+        columns = np.zeros(conversations.PAIR_WIDTH)
+        for t, via, way in turns[: conversations.TURNS]:
+            columns[int(way)] += 10 * fade(t) * sum(event[:2] == (t, dst) for event in past.events[via])
+            for later, partner, incoming in past.events[via][-conversations.LATEST :]:
+                columns[2 + 2 * way + incoming] += 10 * fade(t) * fade(later) * (partner == dst)
+        return columns
+
+    asked = history.by_node, node_slots(12), SRC, DST, before
+    found = written(conversations.write_conversations, conversations.PAIR_WIDTH, *asked)
+    np.testing.assert_allclose(found, list(map(plain, SRC, DST)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [{}, {"times": 30}, {"times": 30, "directed": False}], ids=str)
+@pytest.mark.parametrize("event", [20, 330])
+def test_openings(shape, event):
+    graph = random_graph(events=400, nodes=12, **shape)
+    history, past, t = index_history(graph), Past(graph, graph.t[event]), np.full(len(SRC), graph.t[event])
+
+    def plain(src, dst):
+        found, own = [], 0
+        for then, partner, incoming in past.events[src][::-1][: openings.SEARCHED]:
+            earlier = [event for event in past.events[partner] if event[0] < then]
+            if earlier and not incoming and len(found) < openings.OPENINGS:
+                own += earlier[-1][1] == src
+                found += [(then - earlier[-1][0], len(earlier), earlier[-1][1])] * int(earlier[-1][1] != src)
+        logs = np.log1p(np.reshape(found, (-1, 3))[:, :2])
+        columns = [len(found), own, *(np.exp(logs.mean(0)) if found else (0, 0))]
+        if not (events := past.events[dst]):
+            return columns + [0] * 9
+        then, other, _ = events[-1]
+        distance = (np.log1p([past.now - then, len(events)]) - logs) * [1, 2]
+        turns = [(partner, len(list(group))) for partner, group in groupby(event[1] for event in events)]
+        own_events = past.events[other]
+        shared = max(place for place, event in enumerate(own_events) if event[1] == dst)
+        shared -= other == dst  # a self-loop is listed twice
+        return [
+            *columns,
+            *(10 / (1 + distance**2)).sum(0) / (len(found) + 1),
+            sum(followed == other for _, _, followed in found),
+            *(len(own_events), past.now - own_events[0][0], len(own_events) - shared),
+            *(past.now - own_events[-1][0], turns[-1][1], len(turns) > 1 and turns[-2][0] == src),
+        ]
+
+    asked = history.by_node, SRC, DST, t, history.events_before(t)
+    found = written(openings.write_openings, openings.PAIR_WIDTH, *asked)
+    np.testing.assert_allclose(found, list(map(plain, SRC, DST)), rtol=1e-4)
 
 
 def test_the_quick_logarithm_is_numpys():

@@ -19,7 +19,8 @@ from tgn_core.protocol.negatives import (
 )
 from tgn_core.support.errors import TgnError
 
-RECENT_EVENTS, POPULAR_EVENTS = 500, 20_000
+RECENT_EVENTS, POPULAR_EVENTS = 150, 20_000
+SOURCE_SHARE = 0.15  # of the draws from those events, if a source can be a destination: most are easy to tell
 OWN_EVENTS = 100  # of the source, in which its latest partners are looked for
 REPEAT_SAMPLE = 20_000
 SURE, TAKEN = 1, 2  # marks on a node: it is among the latest partners; it is among the negatives
@@ -50,7 +51,9 @@ class CandidateSampler:
 
     def __init__(self, graph: Graph, history: History, num_events: int, config: TrainConfig) -> None:
         self.history, self.has_historical = history, bool(config.historical_weight)
-        self.both_ends, self.self_loops = not graph.bipartite, history.first_self_loop < num_events
+        self.source_share = 0.0 if graph.bipartite else SOURCE_SHARE if graph.directed else 0.5
+        self.self_loops = history.first_self_loop < num_events
+        self.received = np.append(0, history.by_node.incoming).cumsum(dtype=np.int32)  # before each entry
         self.pool, self.pairs = destinations(graph, history.row[:num_events]), first_meetings(history)
         sample = np.arange(0, num_events, -(-num_events // REPEAT_SAMPLE))
         self.mixture = Mixture(1, 0, 0, 0, 0)
@@ -70,9 +73,8 @@ class CandidateSampler:
     def draw(self, events: Ids, rng: Generator) -> Candidates:
         history = self.history
         before, slots = history.events_before(history.t[events]), node_slots(len(history.by_node.starts))
-        dst, log_chance = _draw(
-            history, events, before, self.pool, self.mixture, self.both_ends, self.self_loops, slots, rng
-        )
+        rules = self.pool, self.mixture, self.source_share, self.self_loops
+        dst, log_chance = _draw(history, self.received, events, before, *rules, slots, rng)
         src = history.src[events, None].repeat(dst.shape[1], axis=1)
         if self.has_historical:
             old_src, old_dst = historical_negatives(history, events, self.pairs, rng)
@@ -85,11 +87,12 @@ class CandidateSampler:
 @njit(cache=True, nogil=True, error_model="numpy")
 def _draw(
     history: History,
+    received: Ints,
     events: Ids,
     before: Ids,
     pool: Ids,
     mixture: Mixture,
-    both_ends: bool,
+    source_share: float,
     self_loops: bool,
     slots: Ints,
     rng: Generator,
@@ -100,7 +103,9 @@ def _draw(
     random, latest, known, recent, popular = mixture
     width = 1 + random + latest + known + recent + popular
     dst, log_chance = np.full((len(events), width), NONE), np.zeros((len(events), width), np.float32)
-    newest, sides = np.empty(latest, np.int64), 2 if both_ends else 1
+    newest = np.empty(latest, np.int64)
+    # The chance of a node's end of an event. Without directions, no entry is marked as received.
+    sent_chance, received_chance = source_share or 1.0, 1 - source_share
 
     for i, event in enumerate(events):
         src, now, until = sources[event], before[i], tie_end[event]
@@ -133,8 +138,8 @@ def _draw(
             elif k < latest + known:
                 node = met_partner[first_met + int(rng.random() * met)] if met else NONE
             else:
-                pick = int(rng.random() * sides * spans[int(k >= latest + known + recent)])
-                node = NONE if now == 0 else (sources if pick % sides else targets)[now - 1 - pick // sides]
+                pick = now - 1 - int(rng.random() * spans[int(k >= latest + known + recent)])
+                node = NONE if now == 0 else sources[pick] if rng.random() < source_share else targets[pick]
             is_free = node != NONE and not slots[node] & TAKEN and (self_loops or node != src)
             if is_free and not occurs(keys, low, high, node, now, until):
                 dst[i, column] = node
@@ -152,10 +157,12 @@ def _draw(
                         rate += known / met
                         break
             if now and recent:
-                end = bisect(listed, starts[node], ends[node], now)
-                first = bisect(listed, starts[node], end, now - spans[1])
-                rate += popular * (end - first) / (sides * spans[1])
-                rate += recent * (end - bisect(listed, first, end, now - spans[0])) / (sides * spans[0])
+                first = starts[node]
+                end = bisect(listed, first, ends[node], now)
+                for draws, span in (popular, spans[1]), (recent, spans[0]):
+                    first = bisect(listed, first, end, now - span)
+                    taken = received[end] - received[first]
+                    rate += draws * (received_chance * taken + sent_chance * (end - first - taken)) / span
             log_chance[i, column] = np.log(np.float32(1 - np.exp(-rate)))
         for column in range(1, width):
             slots[max(dst[i, column], 0)] = 0

@@ -9,7 +9,19 @@ from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.data.history import History
 from tgn_core.data.kernels import node_slots
 from tgn_core.data.taste import Taste
-from tgn_core.inputs import attributes, bursts, circles, content, habits, pair_history, taste, walks
+from tgn_core.inputs import (
+    attributes,
+    bursts,
+    circles,
+    content,
+    conversations,
+    habits,
+    moments,
+    openings,
+    pair_history,
+    taste,
+    walks,
+)
 from tgn_core.inputs.batches import Inputs
 from tgn_core.inputs.content import Codes
 
@@ -35,6 +47,9 @@ def node_groups(inputs: Inputs, history: History, node_codes: Codes) -> list[Gro
     def runs(out: Floats, at: int, node: Ids, _: Times, before: Ids) -> None:
         bursts.write_bursts(out, at, history.by_node, node, before)
 
+    def pace(out: Floats, at: int, node: Ids, t: Times, before: Ids) -> None:
+        moments.write_node_moments(out, at, history.by_node, node, t, before)
+
     def components(out: Floats, at: int, node: Ids, *_: np.ndarray) -> None:
         attributes.write_components(out, at, node_codes, node)
 
@@ -42,6 +57,7 @@ def node_groups(inputs: Inputs, history: History, node_codes: Codes) -> list[Gro
         *[Group("pair_history", pair_history.NODE_WIDTH, ages)] * inputs.pair_history,
         *[Group("habits", habits.NODE_WIDTH, activity)] * inputs.habits,
         *[Group("bursts", bursts.NODE_WIDTH, runs)] * inputs.habits,
+        *[Group("moments", moments.NODE_WIDTH, pace)] * inputs.habits,
         *[Group("attributes", attributes.NODE_WIDTH, components)] * inputs.attributes,
     ]
 
@@ -65,6 +81,16 @@ def pair_groups(
     def ranks(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
         habits.write_habits(out, at, history.by_node, node_slots(graph.num_nodes), src, dst, before)
 
+    def pace(out: Floats, at: int, src: Ids, dst: Ids, t: Times, before: Ids) -> None:
+        moments.write_pair_moments(out, at, history.by_node, node_slots(graph.num_nodes), src, dst, t, before)
+
+    def company(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
+        slots = node_slots(graph.num_nodes)
+        conversations.write_conversations(out, at, history.by_node, slots, src, dst, before)
+
+    def states(out: Floats, at: int, src: Ids, dst: Ids, t: Times, before: Ids) -> None:
+        openings.write_openings(out, at, history.by_node, src, dst, t, before)
+
     def fit(out: Floats, at: int, src: Ids, dst: Ids, _: Times, before: Ids) -> None:
         for part, factors in fits.periods(history, graph.is_destination, before):
             taste.write_taste(out[part], at, history.partners, factors, src[part], dst[part], before[part])
@@ -84,6 +110,10 @@ def pair_groups(
         *[Group("pair_history", pair_history.PAIR_WIDTH, ages)] * inputs.pair_history,
         *[Group("walks", 2 * walks.WIDTH, paths)] * inputs.pair_history,
         *[Group("habits", habits.PAIR_WIDTH, ranks)] * inputs.habits,
+        *[Group("moments", moments.PAIR_WIDTH, pace)] * inputs.habits,
+        *[Group("openings", openings.PAIR_WIDTH, states)] * inputs.habits,
+        *[Group("conversations", conversations.PAIR_WIDTH, company)]
+        * (inputs.habits and not graph.bipartite),
         *[Group("taste", taste.PAIR_WIDTH, fit)] * inputs.taste,
         *[Group("circles", circles.PAIR_WIDTH, shared_taste)] * inputs.taste,
         *[Group("content", content.PAIR_WIDTH, cosines)] * inputs.content,

@@ -38,7 +38,7 @@ def _log_and_scale(values: Floats, mean: Floats, scale: Floats, limit: np.float3
     for start in range(0, len(values), len(mean)):
         part = values[start : start + len(mean)]
         for i in range(len(part)):
-            logarithm = np.copysign(_log(np.float32(1) + abs(part[i])), part[i])
+            logarithm = np.copysign(quick_log(np.float32(1) + abs(part[i])), part[i])
             part[i] = min(max((logarithm - mean[i]) * scale[i], -limit), limit)
 
 
@@ -47,7 +47,7 @@ ATANH = tuple(np.float32(2 / n) for n in (7, 5, 3, 1))
 
 
 @njit(cache=True, inline="always")
-def _log(x: np.float32) -> np.float32:
+def quick_log(x: np.float32) -> np.float32:
     """Unlike the C library's logarithm, this one vectorises. It is exact to float32."""
     bits = np.float32(x).view(np.int32)
     exponent = np.int32(np.int32(bits - ROOT_HALF_BITS) >> 23)
