@@ -112,5 +112,6 @@ def test_fits_cost_a_fixed_multiple_of_the_last_and_keep_to_their_budget(monkeyp
 
 
 def test_taste_is_learned_where_pairs_never_repeat():
-    graph, alone = taste_graph(), {"pair_history": False}
-    assert validation_mrr(graph, **alone) > 2 * validation_mrr(graph, taste=False, **alone)
+    # Walks and openings also tell who shares a taste, so the model that lacks it must lack those too.
+    graph, alone = taste_graph(), {"pair_history": False, "habits": False}
+    assert validation_mrr(graph, **alone) > 4 * validation_mrr(graph, taste=False, **alone)
