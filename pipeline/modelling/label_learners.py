@@ -1,5 +1,6 @@
 """From columns to labels. Positives may be few, so every learner is held on a short rein."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ class Learner:
             self.members.append(trees)
         scaled = self._scaled(columns)
         for member in self.members:
-            member.fit(scaled, labels.value[sample.events])
+            _fit(member, scaled, labels.value[sample.events])
 
     def predict(self, columns: Floats) -> np.ndarray:
         """[events] numbers, or [events, classes] probabilities."""
@@ -86,6 +87,17 @@ class Learner:
 
     def _scaled(self, columns: Floats) -> np.ndarray:
         return self.scaler.transform(columns[:, self.used].astype(np.float64)).clip(-LIMIT, LIMIT)
+
+
+def _fit(member: Any, columns: np.ndarray, values: np.ndarray) -> None:
+    """scikit-learn bins large inputs on threads, which in a race may empty the warning filters and then warn
+    of that for every column. So they get a copy of the filters, and only other warnings are passed on.
+    """
+    with warnings.catch_warnings(record=True) as caught:
+        member.fit(columns, values)
+    for each in caught:
+        if "sklearn.utils.parallel.delayed" not in str(each.message):
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
 def _logistic(alpha: float) -> LogisticRegression:

@@ -1,10 +1,12 @@
 import json
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from sklearn import metrics as sk
+from sklearn.utils.parallel import delayed
 
 import pipeline
 from pipeline.modelling import label_learners
@@ -188,3 +190,18 @@ def test_a_run_without_labels_to_learn_from(tgn, run, tmp_path):
     assert "has no labels" in tgn("classify", run, fails=True)
     late = trained(tmp_path, random_graph(), (np.arange(300) > 280).astype(float))
     assert "training period" in tgn("classify", late, fails=True) and not (late / "labels.parquet").exists()
+
+
+def test_a_race_among_the_threads_of_scikit_learn_leaves_no_trace(monkeypatch):
+    def fit_as_after_the_race(*_):
+        warnings.resetwarnings()
+        delayed(int)()[0]()  # a task without filters warns
+        warnings.warn("worth hearing", stacklevel=1)
+
+    monkeypatch.setattr(label_learners.HistGradientBoostingRegressor, "fit", fit_as_after_the_race)
+    labels = Labels.of(np.arange(50.0))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        filters = list(warnings.filters)
+        Learner(labels, draw_sample(labels, np.arange(50)), np.eye(50, dtype=np.float32), plain=False)
+        assert warnings.filters == filters
+    assert [str(each.message) for each in caught] == ["worth hearing"]
