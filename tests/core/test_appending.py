@@ -8,6 +8,8 @@ import pytest
 from tests.graphs import random_graph
 from tgn_core.data.appending import Appender
 from tgn_core.data.history import index_history
+from tgn_core.inputs.batches import Inputs
+from tgn_core.inputs.builder import InputBuilder
 
 
 def listed(history, nodes):
@@ -37,3 +39,14 @@ def test_appending_equals_indexing(shape, seed):
         if rows[-1] % 5 == 4:
             expected = index_history(graph, np.arange(rows[-1] + 1))
             np.testing.assert_equal(listed(history, nodes), listed(expected, nodes))
+
+
+def test_columns_after_appending_do_not_depend_on_what_fresh_memory_holds(monkeypatch):
+    graph, inputs = random_graph(events=60, nodes=30), Inputs(pair_history=True, habits=True)
+    builder = InputBuilder(graph.between(None, graph.t[10]), inputs, 10, {})
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "empty", lambda shape, dtype: np.full(shape, -1).astype(dtype))
+        builder.append(graph)
+    asked = np.tile(np.arange(30), 60), graph.t.repeat(30)
+    found, expected = (b.queries(*asked).columns.rows for b in (builder, InputBuilder(graph, inputs, 10, {})))
+    np.testing.assert_allclose(found, expected, atol=1e-5)

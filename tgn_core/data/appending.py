@@ -16,10 +16,13 @@ class Buffers:
         self._buffers: dict[str, np.ndarray] = {}
 
     def resized(self, name: str, array: np.ndarray, size: int) -> np.ndarray:
-        """`array` with unwritten rows at its end. It must be what the last call with this name returned."""
+        """`array` with rows of zeros at its end. It must be what the last call with this name returned.
+
+        Kernels with a masked window read the room between lists, where a stray -1 or NaN would count.
+        """
         buffer = self._buffers.get(name)
         if buffer is None or len(buffer) < size:
-            buffer = self._buffers[name] = np.empty((size + size // 2, *array.shape[1:]), array.dtype)
+            buffer = self._buffers[name] = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
             buffer[: len(array)] = array
         return buffer[:size]
 
