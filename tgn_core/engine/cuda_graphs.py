@@ -56,6 +56,7 @@ class GraphedStep:
         """This records, and runs nothing."""
         graph, buffer = torch.cuda.CUDAGraph(), torch.zeros_like(example.buffer, device=self.device)
         inputs, was_collecting = example.views(buffer), gc.isenabled()
+        torch.cuda.synchronize()  # a capture resets the random offset, which queued replays have yet to read
         gc.disable()  # to free an earlier run's graph now would spoil the capture
         with torch.cuda.stream(self.stream):
             graph.capture_begin(self.pool, "thread_local")  # the loader's threads may pin memory meanwhile
