@@ -14,7 +14,7 @@ from tgn_core.config import AGGREGATORS
 from tgn_core.engine import feed, loader
 from tgn_core.engine.trainer import Trainer
 from tgn_core.inputs.batches import named_arrays
-from tgn_core.inputs.blocks import count_bytes, step_of
+from tgn_core.inputs.blocks import step_of
 
 each_model = pytest.mark.parametrize(
     ("aggregator", "preset"), list(zip(AGGREGATORS, ["paper", "default", "default", "paper"], strict=True))
@@ -105,6 +105,16 @@ def test_a_few_graphs_serve_the_whole_run(preset, monkeypatch):
     assert RecordedGraph.replays >= 4 * trainer.loader.num_steps - 6
 
 
+def test_the_validation_cache_counts_the_features_that_steps_bring(monkeypatch):
+    monkeypatch.setattr(feed, "fits", lambda *_: False)
+    monkeypatch.setattr("tgn_core.engine.trainer.VALIDATION_CACHE", 2**20)
+    graph = random_graph(width=1_000)
+    replay = Trainer(graph, small_config(preset="paper")).replay
+    for event in range(200, 300):
+        replay.score(graph.src[[event]], graph.dst[[event]], graph.t[[event]])
+    assert 2**19 < sum(step.features.nbytes for (step,) in replay._cache.values()) < 2**20 + 2**16
+
+
 def test_only_graphs_need_much_padding():
     trainer = Trainer(habitual_graph(), small_config(batch_size=200), torch.device("meta"))
     batch = step_of(trainer.loader.block(1, 0), 5)
@@ -127,7 +137,8 @@ def test_a_long_epoch_reuses_as_many_batches_as_fit_the_budget(monkeypatch):
     first, second = ([unbroken.block(epoch, number) for number in blocks] for epoch in (1, 2))
     kept = [a for a, b in zip(first, second, strict=True) if a.mask is b.mask]
     assert len(kept) == len(unbroken._kept)
-    assert 2**20 < sum(map(count_bytes, unbroken._kept.values())) <= 2**21
+    arrays = chain.from_iterable(map(named_arrays, unbroken._kept.values()))
+    assert 2**20 < sum(array.rows.nbytes for _, array in arrays) <= 2**21
     assert not np.array_equal(first[-1].log_chance.rows, second[-1].log_chance.rows)
     np.testing.assert_equal([step_of(resumed.block(2, number)) for number in blocks], [*map(step_of, second)])
 

@@ -69,6 +69,12 @@ class Feed:
         return Delivery(inputs, Ragged.of(self.features[used], len(named) if self.cuda_graphs else None))
 
 
+def held_bytes(prepared: list[Any]) -> int:
+    """Of what `Feed.prepare` gave, with its padding and any rows of features."""
+    steps = (step.buffer if isinstance(step, Packed) else step for step in prepared)
+    return sum(array.nbytes for step in steps for _, array in named_arrays(step))
+
+
 def uses_graphs(asked: bool | None, device: torch.device, config: TrainConfig) -> bool:
     """Unasked, only for our own code: a graph would silently skip whatever a model does in Python."""
     is_ours = config.model in MODELS.builtin and config.aggregator in AGGREGATORS.builtin

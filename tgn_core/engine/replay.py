@@ -11,8 +11,8 @@ from xxhash import xxh3_128_digest
 
 from tgn_core.data.graph import Floats, Graph, Ids, Times
 from tgn_core.engine.devices import CPU, loader_threads, set_threads
-from tgn_core.engine.feed import Feed
-from tgn_core.inputs.blocks import count_bytes, in_blocks
+from tgn_core.engine.feed import Feed, held_bytes
+from tgn_core.inputs.blocks import in_blocks
 from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import last_update, update_points
 from tgn_core.models.interface import Context, Model, State
@@ -151,10 +151,10 @@ class Replay:
             return self.feed.prepare(build(*asked))
         key = b"".join(xxh3_128_digest(array.tobytes()) for array in asked)
         if (prepared := self._cache.get(key)) is None:
-            prepared = self.feed.prepare(inputs := build(*asked))
+            prepared = self.feed.prepare(build(*asked))
             if self._cache_room > 0:
                 self._cache[key] = prepared
-                self._cache_room -= count_bytes(inputs)
+                self._cache_room -= held_bytes(prepared)
         return prepared
 
     def _step_back(self) -> None:

@@ -49,10 +49,6 @@ def steps_of(block: Any) -> list[Any]:
     return [step_of(block, number) for number in range(len(first.sizes))]
 
 
-def count_bytes(block: Any) -> int:
-    return sum(array.rows.nbytes for _, array in named_arrays(block))
-
-
 def bounds_of(counts: Ids) -> Ids:
     bounds = np.zeros(len(counts) + 1, np.int64)
     counts.cumsum(out=bounds[1:])
