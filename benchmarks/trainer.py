@@ -66,7 +66,8 @@ def train(data: Path | int, device: torch.device, epochs: int, name: str) -> lis
     if name == SPREAD:
         graph, split = with_more_nodes(graph, 100)
     config = TrainConfig.of((MAIN | VARIANTS)[name.removesuffix(UNGRAPHED)])
-    start = partial(Trainer, graph, config, device, split, cuda_graphs=False if UNGRAPHED in name else None)
+    is_graphed = device.type == "cuda" and UNGRAPHED not in name
+    start = partial(Trainer, graph, config, device, split, cuda_graphs=is_graphed)
     warm = start()
     for batch in islice(warm.batches(1), WARM_UP_STEPS):
         warm.run_step(batch)

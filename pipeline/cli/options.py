@@ -22,9 +22,7 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an ea
 at_option = click.option("--at", help="A date, or seconds.  [default: just after the last event]")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 cuda_graphs_option = click.option(
-    "--cuda-graphs/--no-cuda-graphs",
-    default=None,
-    help="Replay steps as CUDA graphs.  [default: on a GPU, unless the model is your own]",
+    "--cuda-graphs", is_flag=True, help="Replay steps as CUDA graphs. Not yet tested on a GPU."
 )
 model_option = click.option(
     "--model",

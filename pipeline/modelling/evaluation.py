@@ -31,7 +31,7 @@ def evaluate(
     dataset: StrPath | None = None,
     model: Named = None,
     device: str = "auto",
-    cuda_graphs: bool | None = None,
+    cuda_graphs: bool = False,
 ) -> dict[str, Any]:
     """Score the model and the baselines on the test period, against the same negatives.
 

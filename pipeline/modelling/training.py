@@ -68,7 +68,7 @@ def train(
     init_from: StrPath | None = None,
     refit: bool = False,
     device: str = "auto",
-    cuda_graphs: bool | None = None,
+    cuda_graphs: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     **settings: Any,

@@ -76,7 +76,7 @@ def compare(
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "auto",
-    cuda_graphs: bool | None = None,
+    cuda_graphs: bool = False,
     **settings: Any,
 ) -> Comparison:
     """Train each model with each preset on each build of one dataset, and score all beside the baselines.

@@ -52,12 +52,10 @@ class Job(NamedTuple):
 class Hardware(NamedTuple):
     executor: Executor
     device: str
-    cuda_graphs: bool | None
+    cuda_graphs: bool
 
     @classmethod
-    def of(
-        cls, workers: int | None, scheduler: str | None, device: str, cuda_graphs: bool | None
-    ) -> "Hardware":
+    def of(cls, workers: int | None, scheduler: str | None, device: str, cuda_graphs: bool) -> "Hardware":
         """Refuses at once what would fail every run."""
         executor = Executor(1 if workers is None and scheduler is None else workers, scheduler)
         if not scheduler or device == "cpu":  # a cluster's workers have devices of their own

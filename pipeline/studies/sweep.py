@@ -56,7 +56,7 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "auto",
-    cuda_graphs: bool | None = None,
+    cuda_graphs: bool = False,
     **settings: Any,
 ) -> Sweep:
     """Train every aggregator at every batch size with seeds 0 to `seeds` - 1, and write tables and plots.

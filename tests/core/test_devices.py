@@ -147,17 +147,6 @@ def test_a_long_epoch_reuses_as_many_batches_as_fit_the_budget(monkeypatch):
     assert 0 < np.abs(exact - rounded).max() < 1e-3
 
 
-@pytest.mark.parametrize(
-    ("settings", "expected"),
-    [({}, True), ({"model": "counts"}, True), ({"preset": "paper"}, True), ({"model": "mine:Mine"}, False)],
-)
-def test_graphs_are_the_default_for_our_own_models_on_a_gpu(settings, expected):
-    config, gpu = small_config(**settings), torch.device("cuda")
-    assert feed.uses_graphs(None, gpu, config) == expected
-    assert feed.uses_graphs(not expected, gpu, config) != expected
-    assert not feed.uses_graphs(None, torch.device("cpu"), config)
-
-
 def test_graphs_are_refused_without_a_gpu():
     with pytest.raises(TgnError, match="--cuda-graphs needs a CUDA device"):
         Trainer(random_graph(), small_config(), cuda_graphs=True)

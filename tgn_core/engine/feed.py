@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from tgn_core.config import AGGREGATORS, MODELS, TrainConfig
 from tgn_core.data.graph import Floats
 from tgn_core.engine.cuda_graphs import GraphedStep
 from tgn_core.engine.devices import CPU, as_tensor
@@ -75,13 +74,7 @@ def held_bytes(prepared: list[Any]) -> int:
     return sum(array.nbytes for step in steps for _, array in named_arrays(step))
 
 
-def uses_graphs(asked: bool | None, device: torch.device, config: TrainConfig) -> bool:
-    """Unasked, only for our own code: a graph would silently skip whatever a model does in Python."""
-    is_ours = config.model in MODELS.builtin and config.aggregator in AGGREGATORS.builtin
-    return is_gpu(device) and is_ours if asked is None else asked
-
-
-def check_graphs(device: torch.device, cuda_graphs: bool | None) -> None:
+def check_graphs(device: torch.device, cuda_graphs: bool) -> None:
     if cuda_graphs and not is_gpu(device):
         raise TgnError(f"--cuda-graphs needs a CUDA device, and this is {device}. Leave it out.")
 

@@ -16,7 +16,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tgn_core.config import TrainConfig
 from tgn_core.data.graph import Graph
 from tgn_core.engine.devices import CPU, loader_threads
-from tgn_core.engine.feed import Feed, uses_graphs
+from tgn_core.engine.feed import Feed
 from tgn_core.engine.loader import Batch, Loader
 from tgn_core.engine.loss import link_loss
 from tgn_core.engine.replay import Replay, reset
@@ -48,12 +48,12 @@ class Trainer:
         *,
         model_type: type[Model] | None = None,
         fitted: Fitted | None = None,
-        cuda_graphs: bool | None = None,
+        cuda_graphs: bool = False,
     ) -> None:
         self.graph, self.config, self.device = graph, config, device
         self.split = split or split_graph(graph, config.split, config.hidden_share or 0)
         model_type, train = model_class(config, model_type), self.split.train
-        inputs, cuda_graphs = model_type.inputs(config), uses_graphs(cuda_graphs, device, config)
+        inputs = model_type.inputs(config)
         known = InputBuilder.fit_features(graph, inputs, train) if fitted is None else fitted
         self.builder = builder = InputBuilder(
             graph, inputs, config.batch_size, known, fixed_shapes=cuda_graphs

@@ -9,7 +9,7 @@ from tgn_core.data.dataset import load_graph
 from tgn_core.data.graph import Graph
 from tgn_core.data.manifest import Manifest, fingerprint
 from tgn_core.engine.devices import choose_device
-from tgn_core.engine.feed import Feed, uses_graphs
+from tgn_core.engine.feed import Feed
 from tgn_core.engine.replay import Replay
 from tgn_core.inputs.builder import InputBuilder
 from tgn_core.inputs.messages import last_update
@@ -45,7 +45,7 @@ def load_run(
     as_tested: bool = False,
     model: Named = None,
     device: str = "auto",
-    cuda_graphs: bool | None = False,
+    cuda_graphs: bool = False,
 ) -> Run:
     """Open a finished run on its dataset, or on a later build of that, which may be elsewhere: at `dataset`.
 
@@ -67,7 +67,7 @@ def load_run(
         )
     observed = None if as_tested else ObservedFile(folder, config, fingerprint(manifest))
     graph = observed.added_to(own) if observed else own
-    inputs, cuda_graphs = model_type.inputs(settings), uses_graphs(cuda_graphs, target, settings)
+    inputs = model_type.inputs(settings)
     builder = InputBuilder(graph, inputs, settings.batch_size, stored.fitted, fixed_shapes=cuda_graphs)
     load_weights(network := model_type(settings, builder.widths), stored, folder)
     replay = Replay(network.to(target), builder, Feed(builder.features, target, cuda_graphs))
