@@ -1,7 +1,9 @@
+import gc
 import json
 import shutil
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -24,6 +26,20 @@ def stored(run):
 def assert_same_run(first, second):
     assert stored(first)[0] == stored(second)[0]
     torch.testing.assert_close(stored(first)[1], stored(second)[1], rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_finished_run_frees_its_batches_at_once(dataset, run, tmp_path, monkeypatch, request):
+    held, validate = [], Trainer.validate
+
+    def spy(trainer):
+        held.extend(map(weakref.ref, (trainer.loader, trainer.replay, trainer.builder.taste)))
+        return validate(trainer)
+
+    monkeypatch.setattr(Trainer, "validate", spy)
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    pipeline.train(dataset, tmp_path / "run", epochs=1, **SMALL)
+    assert [reference() for reference in held] == [None] * 3
 
 
 def test_the_command_trains_as_the_function_does(tgn, dataset, run, tmp_path):

@@ -65,6 +65,10 @@ class Loader:
             self._kept[number] = scale_columns(built, KEPT_UNITS, np.int16)
         return scale_columns(self._kept[number], 1 / KEPT_UNITS, np.float32)
 
+    def forget(self) -> None:
+        """Free the kept blocks. They would come out the same again."""
+        self._kept.clear()
+
     def _build(self, updated: Ids, scored: Ids, seed: list[int]) -> Batch:
         builder, events, bounds = self.builder, np.arange(scored[0], scored[-1]), scored - scored[0]
         src, dst, mask, log_chance = self.sampler.draw(

@@ -2,8 +2,10 @@
 
 import copy
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -87,7 +89,8 @@ class Trainer:
         # In a tensor, the learning rate can change without a new CUDA graph.
         rate = torch.tensor(config.learning_rate, device=device) if cuda_graphs else config.learning_rate
         self.optimizer = torch.optim.Adam(self.weights, rate, fused=device.type != "meta")
-        self.run_step = self.feed.bind(self.step)
+        # Without a cycle, the kept batches are freed with the trainer, and not some runs later.
+        self.run_step = self.feed.bind(partial(Trainer.step, weakref.proxy(self)))
 
         # The model that is validated and kept: the trained one itself, if weights are not averaged.
         self.ema_model = copy.deepcopy(self.model) if config.average_weights else self.model

@@ -56,6 +56,7 @@ def train_epochs(trainer: Trainer, path: Path, start: Checkpoint | None = None) 
             f"{epoch['val_mrr']:.4f}, {epoch['train_events'] / epoch['train_seconds']:,.0f} events/s"
         )
 
+    trainer.loader.forget()
     trainer.ema_model.load_state_dict(best)
     trainer.replay.rewind()
     return epochs
