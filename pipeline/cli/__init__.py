@@ -1,6 +1,5 @@
 """The `tgn` command. Each subcommand is a module here that parses, calls one function and prints."""
 
-import atexit
 import gc
 import importlib
 import logging
@@ -62,7 +61,6 @@ class Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The program's entry point. Code that runs a command through `main.main` keeps its own signals."""
         gc.set_threshold(100_000)  # imports and parsers make many objects but few cycles, so hunt seldom
-        atexit.register(gc.freeze)  # or a last hunt for cycles in the libraries delays the exit by 0.15 s
         with stop_on_interrupt(), drop_unwritable_output():
             return super().__call__(*args, obj=PROGRAM, **kwargs)
 

@@ -227,3 +227,9 @@ def test_the_demo_learns_and_calls_its_data_synthetic(tgn, tmp_path, monkeypatch
 def test_heavy_libraries_load_only_where_they_are_used(code):
     check = f"{code}; import sys; sys.exit(heavy in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
+
+
+def test_no_library_complains_as_the_program_ends(dataset):
+    words = [sys.executable, "-m", "pipeline", "train", dataset, "--epochs", 1, *SMALL_OPTIONS]
+    ended = subprocess.run([*map(str, words)], capture_output=True, text=True, check=True)
+    assert "leaked" not in ended.stderr
