@@ -91,7 +91,7 @@ def scale_columns(block: Batch, factor: float, dtype: type) -> Batch:
     def scale(name: str, array: Ragged) -> Ragged:
         if name != "columns":
             return array
-        rows = np.empty(array.rows.shape, dtype)
+        rows: np.ndarray = np.empty(array.rows.shape, dtype)
         return replace(array, rows=np.multiply(array.rows, np.float32(factor), rows, casting="unsafe"))
 
     return map_arrays(scale, block)

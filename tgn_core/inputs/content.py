@@ -90,5 +90,5 @@ def write_content(
                 value = np.float32(profiles[slot, profile, k])
                 sent, received = sent + value * own[SENT, k], received + value * own[RECEIVED, k]
                 latest += value * own[LAST, k]
-            for kind, product in enumerate((sent, received, latest)):
-                out[i, at + PROFILES * kind + profile] = product * inverse[slot, profile]
+            for own_kind, product in enumerate((sent, received, latest)):
+                out[i, at + PROFILES * own_kind + profile] = product * inverse[slot, profile]

@@ -58,10 +58,10 @@ def write_openings(out: Floats, at: int, lists: Lists, src: Ids, dst: Ids, t: Ti
         end = bisect(event, first, ends[dst[i]], now)
         if end == first:
             continue
-        last = np.uint64(end - 1)
-        other = partner[last]
+        newest = np.uint64(end - 1)
+        other = partner[newest]
         is_quiet, has_size = (
-            quick_log(one + np.float32(t[i] - times[last])),
+            quick_log(one + np.float32(t[i] - times[newest])),
             quick_log(np.float32(1 + end - first)),
         )
         like_quiet = like_size = after = zero
@@ -77,6 +77,6 @@ def write_openings(out: Floats, at: int, lists: Lists, src: Ids, dst: Ids, t: Ti
         column = at + SOURCE_WIDTH
         out[i, column], out[i, column + 1], out[i, column + 2] = share * like_quiet, share * like_size, after
         out[i, column + 3], out[i, column + 4] = high - low, t[i] - times[np.uint64(low)]
-        out[i, column + 5] = high - bisect(event, low, high, event[last])
+        out[i, column + 5] = high - bisect(event, low, high, event[newest])
         out[i, column + 6], out[i, column + 7] = t[i] - times[np.uint64(high - 1)], turn
         out[i, column + 8] = turn < end - first and partner[np.uint64(end - 1 - turn)] == src[i]
